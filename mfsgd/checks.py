@@ -1,0 +1,74 @@
+"""Checks that name the argument at fault, and the error of a run that blows up."""
+
+import difflib
+import math
+import numbers
+from collections.abc import Collection
+
+import numpy as np
+import psutil
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[np.floating]
+
+
+class DivergenceError(ArithmeticError):
+    """Training left the range of floating-point numbers."""
+
+
+def integer(name: str, value: object, low: int = 1, high: float = math.inf) -> int:
+    """Return `value` as an int in [low, high]. A whole float, such as 1e3, will do."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be an integer, not {value!r}")
+    if not isinstance(value, numbers.Integral) and not float(value).is_integer():
+        raise ValueError(f"{name} must be a whole number, not {value!r}")
+    whole = math.floor(value)
+    if whole < low:
+        raise ValueError(f"{name} must be at least {low}, not {value}")
+    if whole > high:
+        raise ValueError(f"{name} must be at most {high:,}, not {value}")
+    return whole
+
+
+def real(
+    name: str, value: object, low: float = 0.0, *, strict: bool = False, infinite: bool = False
+) -> float:
+    """Return `value` as a float of at least `low`, or above it if `strict`."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    number = float(value)
+    if math.isnan(number) or (math.isinf(number) and not infinite):
+        raise ValueError(f"{name} must be a {'' if infinite else 'finite '}number, not {value}")
+    if number < low or (strict and number == low):
+        raise ValueError(f"{name} must be {'above' if strict else 'at least'} {low:g}, not {value}")
+    return number
+
+
+def choice(name: str, value: object, options: Collection[str]) -> str:
+    """Return `value` if it is one of `options`; otherwise suggest the nearest."""
+    if not isinstance(value, str):
+        raise TypeError(f"{name} must be one of {', '.join(options)}, not {value!r}")
+    if value not in options:
+        nearest = difflib.get_close_matches(value.lower(), options, n=1)
+        hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+        raise ValueError(f"{name} must be one of {', '.join(options)}, not {value!r}.{hint}")
+    return value
+
+
+def time_grid(times: ArrayLike) -> Array:
+    """Return `times`, a number or a list, as an increasing array of finite t ≥ 0."""
+    listed = np.atleast_1d(np.asarray(times, dtype=object))
+    grid = np.array([real("times", t) for t in listed])
+    if grid.size == 0 or np.any(np.diff(grid) <= 0):
+        raise ValueError(f"times must hold at least one time, in increasing order, not {times!r}")
+    return grid
+
+
+def require_memory(size: float, what: str) -> None:
+    """Refuse a job of `size` bytes that would take over 80% of this machine's memory."""
+    total = psutil.virtual_memory().total
+    if size > 0.8 * total:
+        raise ValueError(
+            f"{what} would need about {size / 1e9:,.1f} GB of memory, "
+            f"and this machine has {total / 1e9:,.1f} GB"
+        )
