@@ -3,5 +3,7 @@
 from mfsgd.checks import DivergenceError
 from mfsgd.model.data import TwoGaussians
 from mfsgd.model.problem import Problem
+from mfsgd.sgd.simulate import simulate
+from mfsgd.theory.predict import predict
 
-__all__ = ["DivergenceError", "Problem", "TwoGaussians"]
+__all__ = ["DivergenceError", "Problem", "TwoGaussians", "predict", "simulate"]

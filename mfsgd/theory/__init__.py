@@ -1,0 +1,1 @@
+"""N → ∞: the mean-field limit, and the law of the fluctuations about it."""

@@ -1,0 +1,94 @@
+"""The limit μ̄_t, as particles that the flow carries.
+
+    dr_j/ds = v_s(r_j),    d log J_j/ds = v_s′(r_j)
+
+J is the factor by which the flow has stretched lengths, so the density is that of μ₀ over J.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.integrate import solve_ivp
+from scipy.interpolate import PchipInterpolator
+
+from mfsgd.checks import Array
+from mfsgd.theory import laws
+from mfsgd.theory.neurons import Grid, Neurons
+
+MAX_EVALUATIONS = 200_000
+
+
+class Counted:
+    """The right-hand side of a differential equation, which gives up if it is called too often."""
+
+    def __init__(self, function: Callable[[float, Array], Array]) -> None:
+        self.function, self.calls = function, 0
+
+    def __call__(self, s: float, state: Array) -> Array:
+        self.calls += 1
+        if self.calls > MAX_EVALUATIONS:
+            raise ValueError(
+                f"the equations are too stiff to solve in {MAX_EVALUATIONS:,} evaluations: "
+                "lower alpha, init_scale or the last of the times"
+            )
+        return self.function(s, state)
+
+
+class Flow:
+    """The solution on [0, T], from particles that start `step` apart in log r."""
+
+    def __init__(self, grid: Grid, step: float, T: float, tolerance: float) -> None:
+        self.grid, self.T = grid, T
+        self.start, self.omega, self.spacing = laws.particles(grid.problem, step)
+        self.blur = np.minimum(1.5 * self.spacing, self.start / 8)
+        n = self.start.size
+        slack = tolerance * grid.problem.init_scale if grid.pointed else 1e-200
+        rates = Counted(self._rates)
+        solution = solve_ivp(
+            rates,
+            (0, T or 1e-12),
+            np.concatenate([self.start, np.zeros(n)]),
+            method="DOP853",
+            dense_output=True,
+            rtol=tolerance,
+            atol=np.repeat([slack, 100 * tolerance], n),
+        )
+        radii = solution.y[:n]
+        if not solution.success or not radii.max() < grid.ceiling:
+            raise ValueError(
+                f"the weights grow past |w| = {grid.ceiling:g}, which the solver does not follow: "
+                "lower alpha or the last of the times"
+            )
+        self.evaluations, self._state = rates.calls, solution.sol
+        self.extent = max(float(radii.min()), 0.0), float(radii.max())
+        sunk = self.omega @ np.maximum(-radii, 0)
+        if np.max(np.maximum.accumulate(sunk) - sunk) > 1e-6 * grid.problem.init_scale:
+            raise ValueError(
+                "with this activation, neurons collapse on the origin and later leave it, "
+                "which the solver does not follow: ask for earlier times"
+            )
+
+    def _rates(self, s: float, state: Array) -> Array:
+        neurons = Neurons(self.grid, state[: self.start.size], self.blur)
+        return np.concatenate(neurons.velocity(neurons.output(self.omega), derivatives=1))
+
+    def at(self, s: float) -> tuple[Neurons, Array]:
+        """Return the particles at the time s, and the distances between them."""
+        r, log_J = self._state(s).reshape(2, -1)
+        return Neurons(self.grid, r, self.blur), self.spacing * np.exp(np.clip(log_J, -200, 200))
+
+    def collapsed(self, neurons: Neurons) -> float:
+        """Return the mass that sits at the origin."""
+        return float(self.omega @ (1 - neurons.positive_part[1]))
+
+    def density(self, s: float, r: Array) -> Array:
+        """Return the density of |w| under μ̄_s at the radii r, without any mass at the origin."""
+        neurons, spacing = self.at(s)
+        radii, first = np.unique(neurons.r, return_index=True)
+        if radii.size < 2:
+            return np.zeros_like(r)
+        log_density = PchipInterpolator(radii, np.log(self.omega / spacing)[first])
+        inside = (r >= radii[0]) & (r <= radii[-1])
+        if self.grid.problem.d == 1:  # the density does not vanish at the origin
+            inside |= (r < radii[0]) & (r >= radii[0] - 10 * spacing[0])
+        return np.exp(log_density(np.clip(r, radii[0], radii[-1]))) * inside

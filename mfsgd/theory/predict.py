@@ -1,0 +1,116 @@
+"""Solve at finer and finer resolutions, until two in a row agree."""
+
+import warnings
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mfsgd import checks
+from mfsgd.checks import Array
+from mfsgd.model.observables import Observable, Observables, resolve
+from mfsgd.model.problem import Problem
+from mfsgd.theory import profiles
+from mfsgd.theory.backward import Solution, sweep
+from mfsgd.theory.forward import Flow
+from mfsgd.theory.neurons import Grid
+from mfsgd.theory.prediction import QUANTITIES, AccuracyWarning, Prediction, quantities
+
+MAX_D = 10_000
+MAX_COLUMNS = 1_000
+MAX_LEVEL = 5
+MAX_WORK = 2e8
+
+
+def solve(problem: Problem, times: Array, observables: list[Observable], level: int) -> Solution:
+    """Solve once. Each level halves the steps in r and ρ, and tightens those in time."""
+    h = min(0.1, 0.7 / np.sqrt(problem.d)) / 2**level
+    flow = Flow(Grid(problem, h), h / 2, times[-1], max(1e-7 / 8**level, 1e-12))
+    return sweep(flow, times, observables, max(1e-4 / 8**level, 1e-10))
+
+
+def _allowed(solution: Solution, count: int, rtol: float) -> Array:
+    """Return the error that each result may have. Near zero, the tolerance is absolute."""
+    values = np.abs(quantities(solution)).reshape(len(QUANTITIES), count, -1)
+    size = solution.size.reshape(count, -1).max(axis=0)
+    natural = np.array([0.1 * size, *[1e-6 * size**2] * 3, 1e-3 * size])
+    floor = np.maximum(0.01 * values.max(axis=1), natural) + 1e-20
+    allowed = rtol * np.maximum(values, floor[:, None]).reshape(len(QUANTITIES), -1)
+    allowed[0] /= 100  # the limit's error is multiplied by √N
+    return allowed
+
+
+def predict(
+    problem: Problem,
+    *,
+    times: ArrayLike = (0, 1.25),
+    observables: Observables = ("norm",),
+    rtol: float = 1e-3,
+) -> Prediction:
+    """Solve for the mean-field limit μ̄_t and the law of the fluctuations η_t about it.
+
+        ∂_t μ̄ + div(v μ̄) = 0,    v_t(w) = α E_π[(y − ⟨σ*(·, x), μ̄_t⟩) ∇σ*(w, x)]
+
+    Nothing is simulated or fitted: rotation invariance leaves equations in r = |w| alone.
+
+    Args:
+        problem: What is trained.
+        times: Increasing times t ≥ 0. A network of width N is there after ⌊Nt⌋ steps.
+        observables: "norm", "norm2", "risk", or functions of |w| as `simulate` takes them: from
+            an (n, d) array of weights to n values. Times × observables is at most 1,000.
+        rtol: The relative error allowed in the variances and the drift. The limit is held to a
+            hundredth of it.
+
+    Warns:
+        AccuracyWarning: If the estimated error is still above the tolerance on the finest grid.
+        UserWarning: If the activation is odd up to a constant, so that μ̄ does not move.
+
+    Example:
+        >>> theory = predict(Problem(), times=[0, 1.25], observables=["norm"])
+        >>> print(f"{theory.limit['norm'][-1]:.4f}, {theory.variance(4)['norm'][-1]:.4f}")
+        1.0716, 0.0046
+    """
+    if not isinstance(problem, Problem):
+        raise TypeError(f"problem must be a mfsgd.Problem, not {problem!r}")
+    checks.integer("d", problem.d, high=MAX_D)
+    t, resolved = checks.time_grid(times), resolve(observables)
+    rtol = checks.real("rtol", rtol, 1e-8)
+    if rtol >= 1:
+        raise ValueError(f"rtol must be below 1, not {rtol:g}")
+    if t.size * len(resolved) > MAX_COLUMNS:
+        raise ValueError(
+            f"times × observables must be at most {MAX_COLUMNS:,}, not {t.size:,} × {len(resolved)}"
+        )
+    for observable in resolved:
+        profiles.require_radial(observable, problem)
+
+    fine = solve(problem, t, resolved, 0)
+    for observable in resolved:  # again, wherever the weights have gone
+        profiles.require_radial(observable, problem, np.linspace(*fine.flow.extent, 257)[1:])
+    if not (fine.flow.grid.curved or fine.flow.grid.pointed):
+        warnings.warn(
+            f"nothing moves: the activation {problem.phi.name} is odd up to a constant, and both "
+            "the data and the weights are symmetric, so the limit stays at its initial law",
+            stacklevel=2,
+        )
+    for level in range(1, MAX_LEVEL + 1):
+        coarse, fine = fine, solve(problem, t, resolved, level)
+        error = np.abs(quantities(fine) - quantities(coarse))
+        allowed = _allowed(fine, t.size, rtol)
+        if np.all(error <= allowed) or fine.work > MAX_WORK:
+            break
+    if np.any(error > allowed):
+        warnings.warn(_shortfall(error, allowed, t, resolved), AccuracyWarning, stacklevel=2)
+    return Prediction(fine, error, allowed[0], t, resolved)
+
+
+def _shortfall(error: Array, allowed: Array, times: Array, observables: list[Observable]) -> str:
+    """Name each result that missed its tolerance, at its worst time."""
+    shape = len(QUANTITIES), times.size, len(observables)
+    excess, error = (error / allowed).reshape(shape), error.reshape(shape)
+    worst = excess.argmax(axis=1)
+    missed = [
+        f"{QUANTITIES[i]} of {observables[j].name} may be off by {error[i, worst[i, j], j]:.1e} "
+        f"at t = {times[worst[i, j]]:g}"
+        for i, j in np.argwhere(excess.max(axis=1) > 1)
+    ]
+    return f"predict did not reach its tolerance: {'; '.join(missed)}. See .error"

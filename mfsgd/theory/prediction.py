@@ -1,0 +1,209 @@
+"""What `predict` returns: the limit, and the Gaussian law of the fluctuations about it."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from mfsgd import checks
+from mfsgd.checks import Array
+from mfsgd.model import batches
+from mfsgd.model.observables import Observable
+from mfsgd.theory.backward import Solution
+from mfsgd.theory.diffusion import Diffused, diffuse
+
+QUANTITIES = ("limit", "var_init", "var_sgd", "var_noise", "drift")
+
+
+class AccuracyWarning(UserWarning):
+    """The solver's estimate of its own error is above the tolerance."""
+
+
+def quantities(solution: Solution) -> Array:
+    """Return a row for each of QUANTITIES."""
+    variances = [np.maximum(np.diag(c), 0) for c in (solution.init, solution.sgd, solution.noise)]
+    return np.array([solution.limit, *variances, solution.drift])
+
+
+def _noise(N: int | None, beta: float, noise_std: float) -> float:
+    """Return s² N^(1 − 2β), the variance that the noise gives a coordinate in unit time."""
+    width = math.inf if N is None else checks.integer("N", N)
+    beta = checks.real("beta", beta, 0.5, infinite=True)
+    s = checks.real("noise_std", noise_std)
+    return 0.0 if math.isinf(beta) else s * s * width ** (1 - 2 * beta)
+
+
+class Prediction:
+    """The limit ⟨f, μ̄_t⟩ of each observable, and the law of ⟨f, η_t⟩ = √N ⟨f, μᴺ_t − μ̄_t⟩.
+
+    In every method, `beta` and `noise_std` are β and s as in `simulate`, and `N=None` stands for
+    N → ∞, where the noise counts only if β = 1/2.
+
+    Attributes:
+        limit: ⟨f, μ̄_t⟩. Like the next four, a Dataset with a variable per observable, along t.
+        var_init: The variance of ⟨f, η_t⟩ that comes from the initial weights.
+        var_sgd: The variance that comes from the data, at |B| = 1.
+        var_noise: The variance that comes from the noise, per unit of s² N^(1 − 2β).
+        drift: The shift in the mean that comes from the noise, per unit of s² N^(3/2 − 2β).
+        error: An estimate of the absolute error of those five, with dims (quantity, t).
+    """
+
+    def __init__(
+        self,
+        solution: Solution,
+        error: Array,
+        allowed: Array,
+        times: Array,
+        observables: list[Observable],
+    ) -> None:
+        self._solution, self._allowed = solution, allowed
+        self._times, self._observables = times, observables
+        self._names = [observable.name for observable in observables]
+        self._diffused: dict[float, Diffused] = {}
+        self.limit, self.var_init, self.var_sgd, self.var_noise, self.drift = (
+            self._dataset(row) for row in quantities(solution)
+        )
+        self.error = self._dataset(error, quantity=list(QUANTITIES))
+
+    def __repr__(self) -> str:
+        t = self._times
+        span = f"t = {t[0]:g}" if t.size == 1 else f"{t.size} times from {t[0]:g} to {t[-1]:g}"
+        return f"<Prediction of {', '.join(self._names)} at {span}>"
+
+    def _dataset(self, columns: Array, **leading: Any) -> xr.Dataset:
+        values = columns.reshape(*columns.shape[:-1], self._times.size, -1)
+        variables = {
+            name: ((*leading, "t"), values[..., k].copy()) for k, name in enumerate(self._names)
+        }
+        return xr.Dataset(variables, coords={**leading, "t": self._times})
+
+    def _covariance(self, batch_size: Any, N: int | None, beta: float, noise_std: float) -> Array:
+        solution, inverse = self._solution, batches.resolve(batch_size).mean_inverse()
+        return solution.init + inverse * solution.sgd + _noise(N, beta, noise_std) * solution.noise
+
+    def variance(
+        self, batch_size: Any = 1, N: int | None = None, beta: float = 1.0, noise_std: float = 0.1
+    ) -> xr.Dataset:
+        """Var ⟨f, η_t⟩ = var_init + E[1/|B|] var_sgd + s² N^(1 − 2β) var_noise.
+
+        Divide by N for the variance of ⟨f, μᴺ_t⟩. `batch_size` is an integer or a frozen law of
+        scipy.stats. The last term is of first order in the noise.
+        """
+        covariance = self._covariance(batch_size, N, beta, noise_std)
+        return self._dataset(np.maximum(np.diag(covariance), 0))
+
+    def noise_shift(self, N: int, beta: float = 1.0, noise_std: float = 0.1) -> xr.Dataset:
+        """s² N^(3/2 − 2β) drift: what the noise adds to the mean of ⟨f, ηᴺ_t⟩, to first order."""
+        root = math.sqrt(checks.integer("N", N))
+        return self._dataset(root * _noise(N, beta, noise_std) * self._solution.drift)
+
+    def covariance(
+        self,
+        a: str,
+        b: str | None = None,
+        batch_size: Any = 1,
+        N: int | None = None,
+        beta: float = 1.0,
+        noise_std: float = 0.1,
+    ) -> xr.DataArray:
+        """Cov(⟨a, η_t⟩, ⟨b, η_t2⟩), with dims (t, t2). `a` and `b` name observables; b = a if None."""
+        i = self._names.index(checks.choice("a", a, self._names))
+        j = i if b is None else self._names.index(checks.choice("b", b, self._names))
+        each = len(self._names)
+        block = self._covariance(batch_size, N, beta, noise_std)[i::each, j::each]
+        return xr.DataArray(block, {"t": self._times, "t2": self._times}, name="covariance")
+
+    def sample_paths(
+        self,
+        replicas: int,
+        batch_size: Any = 1,
+        N: int | None = None,
+        beta: float = 1.0,
+        noise_std: float = 0.1,
+        seed: int = 0,
+    ) -> xr.Dataset:
+        """Draw the centred Gaussian process ⟨f, η_t⟩, jointly in f and t, with dims (replica, t)."""
+        replicas = checks.integer("replicas", replicas)
+        rng = np.random.default_rng(checks.integer("seed", seed, low=0))
+        covariance = self._covariance(batch_size, N, beta, noise_std)
+        checks.require_memory(24 * replicas * len(covariance), f"replicas={replicas:,}")
+        std = np.sqrt(np.maximum(np.diag(covariance), 0))
+        unit = np.where(std > 0, std, 1)
+        values, vectors = np.linalg.eigh(covariance / np.outer(unit, unit))
+        # The symmetric root is unique, so the paths do not depend on the eigenvectors' signs.
+        root = vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T
+        paths = rng.standard_normal((replicas, std.size)) @ root * std
+        return self._dataset(paths, replica=np.arange(replicas))
+
+    def _diffuse(self, epsilon: float) -> Diffused:
+        allowed = self._allowed.reshape(self._times.size, -1)
+        if epsilon not in self._diffused:
+            flow = self._solution.flow
+            self._diffused[epsilon] = diffuse(
+                flow, epsilon, self._times, self._observables, allowed
+            )
+        result = self._diffused[epsilon]
+        if np.any(result.error > allowed):
+            warnings.warn(
+                "the limit with diffusion did not reach its tolerance: the observables may be "
+                f"off by {result.error[result.error > allowed].max():.1e}",
+                AccuracyWarning,
+                stacklevel=3,
+            )
+        return result
+
+    def mean(self, N: int | None = None, beta: float = 1.0, noise_std: float = 0.1) -> xr.Dataset:
+        """The observables under the limit with the diffusion (s²/2) N^(1 − 2β) Δ, along t.
+
+        At β = 1/2 this is the law of large numbers. Above it, √N (mean − limit) is `noise_shift`
+        to all orders in the noise. Neither holds the O(1/N) bias of a finite network.
+        """
+        epsilon = _noise(N, beta, noise_std) / 2
+        shift = 2 * epsilon * self._solution.drift
+        if np.all(np.abs(shift) <= self._allowed) and epsilon * self._times[-1] < 1e-5:
+            return self._dataset(self._solution.limit + shift)  # the next order is negligible
+        return self._dataset(self._diffuse(epsilon).mean.ravel())
+
+    def density(
+        self,
+        r: ArrayLike | None = None,
+        N: int | None = None,
+        beta: float = math.inf,
+        noise_std: float = 0.1,
+    ) -> xr.DataArray:
+        """The density of |w| under μ̄_t, or under the limit with diffusion, with dims (t, r).
+
+        By default `r` is 501 radii that cover the law at every time. With ReLU and no noise, mass
+        can collapse on w = 0: it is left out of the density, and is the coordinate `at_origin`.
+        """
+        epsilon, flow = _noise(N, beta, noise_std) / 2, self._solution.flow
+        radii = None if r is None else _radii(r)
+        states = [flow.at(t)[0] for t in self._times]
+        if epsilon == 0:
+            if radii is None:
+                radii = _cover([(state.r, flow.omega) for state in states])
+            values = [flow.density(t, radii) for t in self._times]
+            at_origin = np.maximum([flow.collapsed(state) for state in states], 0)
+        else:
+            cells = self._diffuse(epsilon)
+            if radii is None:
+                radii = _cover([(cells.r, n * np.gradient(cells.r)) for n in cells.density])
+            values = [np.maximum(np.interp(radii, cells.r, n, right=0), 0) for n in cells.density]
+            at_origin = np.zeros(self._times.size)
+        coords = {"t": self._times, "r": radii, "at_origin": ("t", at_origin)}
+        return xr.DataArray(np.array(values), coords, ("t", "r"), name="density")
+
+
+def _radii(r: ArrayLike) -> Array:
+    return np.array([checks.real("r", x) for x in np.atleast_1d(np.asarray(r, dtype=object))])
+
+
+def _cover(laws: list[tuple[Array, Array]]) -> Array:
+    """Return evenly spaced radii that hold all but about 10⁻⁵ of each law (radii, masses)."""
+    ends = np.array([np.interp([1e-5, 1 - 1e-5], np.cumsum(m) / m.sum(), r) for r, m in laws])
+    low, high = ends.min(), ends.max()
+    margin = 0.02 * (high - max(low, 0))
+    return np.linspace(max(low - margin, 0), high + margin, 501)
