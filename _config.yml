@@ -1,0 +1,52 @@
+title: Mini-batch and noisy SGD in wide networks
+author: The mfsgd developers
+copyright: "2026"
+only_build_toc_files: true
+exclude_patterns: [_build, .venv, .git, dist, "**.ipynb_checkpoints", ".*_cache", .hypothesis]
+
+# `mfsgd build` executes the chapters itself, through papermill.
+execute:
+  execute_notebooks: "off"
+  stderr_output: remove
+
+# Any other .bib file in chapters/ is read too.
+bibtex_bibfiles: [chapters/references.bib]
+
+parse:
+  myst_enable_extensions: [amsmath, colon_fence, deflist, dollarmath]
+
+html:
+  extra_footer: >-
+    An independent companion to the paper by Descours, Guillin, Michel and Nectoux (JMLR, 2024).
+
+sphinx:
+  extra_extensions:
+    - sphinx_proof
+    - sphinx-mathjax-offline
+    - sphinx.ext.autodoc
+    - sphinx.ext.napoleon
+    - mfsgd.book.extension
+  config:
+    bibtex_reference_style: author_year
+    bibtex_default_style: plain
+    myst_heading_anchors: 3
+    nb_merge_streams: true
+    nb_render_markdown_format: myst
+    nb_code_prompt_show: Show the code
+    nb_code_prompt_hide: Hide the code
+    html_theme_options:
+      navbar_persistent: []
+      home_page_in_toc: true
+      use_download_button: true
+    mathjax3_config:
+      tex:
+        macros:
+          E: '\mathbb{E}'
+          P: '\mathbb{P}'
+          R: '\mathbb{R}'
+          Var: '\operatorname{Var}'
+          Cov: '\operatorname{Cov}'
+          Normal: '\mathcal{N}'
+          dd: '\mathrm{d}'
+          mubar: '\bar{\mu}'
+          pair: ['\langle #1, #2 \rangle', 2]

@@ -1,0 +1,25 @@
+format: jb-book
+root: chapters/intro
+parts:
+  - caption: Chapters
+    numbered: 1
+    chapters:
+      - file: chapters/setting
+      - file: chapters/lln
+      - file: chapters/clt
+      - file: chapters/beta_regimes
+      - file: chapters/regression
+      - file: chapters/mnist
+  - caption: Manual
+    chapters:
+      - file: chapters/manual/command-line
+      - file: chapters/manual/api
+      - file: chapters/manual/ensembles
+      - file: chapters/manual/solver
+      - file: chapters/manual/mnist-data
+      - file: chapters/manual/file-format
+      - file: chapters/manual/speed
+      - file: chapters/manual/chapters
+  - caption: Sources
+    chapters:
+      - file: chapters/references

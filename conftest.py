@@ -1,0 +1,33 @@
+"""Extend nbval's check of the chapters to glued and plotted numbers, within their tolerances."""
+
+from nbval.plugin import IPyNbCell
+
+from mfsgd.book.compare import differences, record_of
+from mfsgd.book.execute import is_noise
+
+
+def _text(outputs):
+    return [output for output in outputs if not record_of(output) and not is_noise(output)]
+
+
+def _extend(cell):
+    compare_text, run = cell.compare_outputs, cell.runtest
+
+    def compare_outputs(fresh, stored):
+        if not compare_text(_text(fresh), _text(stored)):
+            return False
+        cell.comparison_traceback = differences(fresh, stored)
+        return not cell.comparison_traceback
+
+    def runtest():
+        # nbval compares nothing for a cell that has no stored run.
+        if cell.cell.execution_count is None:
+            cell.raise_cell_error("No stored outputs: run `mfsgd run CHAPTER --refresh`")
+        run()
+
+    cell.compare_outputs, cell.runtest = compare_outputs, runtest
+
+
+def pytest_itemcollected(item):
+    if isinstance(item, IPyNbCell):
+        _extend(item)

@@ -1,0 +1,166 @@
+"""A chapter's one helper: it reads the parameters, and publishes numbers, tables and figures.
+
+Whatever it publishes carries a record under the key "mfsgd" of the output's metadata. The site
+is built from these records, and the checks compare them.
+"""
+
+import ast
+import base64
+import io
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from IPython import get_ipython
+from IPython.display import display
+from matplotlib.figure import Figure
+from PIL import Image
+
+from mfsgd import checks
+from mfsgd.book import plotted, printing
+from mfsgd.book.values import Rule, require_known
+from mfsgd.model.problem import Problem
+from mfsgd.sgd.simulate import memory_needed
+
+HIDDEN = "application/papermill.record/"
+"""The prefix by which MyST-NB knows an output that is glued but not shown."""
+
+
+def require_memory(problem: Problem, *, N: int, replicas: int = 1, **arguments: Any) -> None:
+    """Refuse at once a call of `simulate` that is too large, in memory or in steps.
+
+    It takes `times`, and may take `observables`, `batch_size` and `engine`.
+    """
+    what = f"{replicas:,} replicas with N = {N:,} and d = {problem.d:,}"
+    checks.require_memory(8.0 * replicas, what)
+    checks.require_memory(memory_needed(problem, N=N, replicas=replicas, **arguments), what)
+
+
+def _injected(namespace: Mapping[str, Any]) -> list[str]:
+    """Return the names that papermill set, if the cell that ran last was papermill's."""
+    history = namespace.get("In", [])
+    if len(history) < 2 or not history[-2].startswith("# Parameters\n"):
+        return []
+    nodes = ast.walk(ast.parse(history[-2]))
+    return [n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
+
+
+def _show(data: dict[str, str], metadata: dict[str, Any]) -> None:
+    if get_ipython() is not None:
+        display(data, raw=True, metadata=metadata)
+
+
+def _png(figure: Figure) -> str:
+    """Draw the figure, with a palette of 256 colours: a third of the size, and it looks alike."""
+    drawn, packed = io.BytesIO(), io.BytesIO()
+    figure.savefig(drawn, format="png", facecolor="white", pil_kwargs={"compress_level": 0})
+    image = Image.open(drawn).convert("RGB")
+    image.quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(packed, "png")
+    return base64.b64encode(packed.getvalue()).decode()
+
+
+class Chapter:
+    """Read a chapter's parameters in place, and glue each under its own name.
+
+    Args:
+        name: The notebook's name, without its suffix.
+        namespace: The notebook's `globals()`.
+        rules: A rule for each parameter, such as `N=integer(2)`.
+    """
+
+    def __init__(self, name: str, namespace: dict[str, Any], /, **rules: Rule) -> None:
+        for given in _injected(namespace):
+            require_known("parameter", given, rules)
+        self.name = name
+        self.parameters = {key: rule(key, namespace[key]) for key, rule in rules.items()}
+        namespace.update(self.parameters)
+        self._texts: dict[str, str] = {}
+        for key, value in self.parameters.items():
+            self._glue(key, {"text": printing.setting(value)})
+
+    def glue(
+        self, name: str, value: Any, spec: str = "", *, rtol: float = 0.0, atol: float = 0.0
+    ) -> None:
+        """Make a number or a text available to the prose, as {glue:text}`name`.
+
+        `spec` is a format such as ".2f" or ".0%"; a float has three digits without one. The
+        checks allow one unit of the last digit printed, or `rtol` or `atol` if that is more.
+        """
+        if name in self.parameters:
+            raise ValueError(f"{name} is a parameter, and is glued already")
+        self._glue(name, printing.result(name, value, spec, rtol, atol))
+
+    def _glue(self, name: str, result: dict[str, Any]) -> None:
+        self._texts[name] = result["text"]
+        _show(
+            {HIDDEN + "text/plain": f"'{result['text']}'"},  # MyST-NB takes off one pair of quotes
+            {
+                "scrapbook": {"name": name, "mime_prefix": HIDDEN},
+                "mfsgd": {"kind": "number", "name": name, "results": [result]},
+            },
+        )
+
+    def table(
+        self,
+        columns: Mapping[str, Iterable[Any]],
+        specs: Mapping[str, str] | None = None,
+        *,
+        rtol: float = 0.0,
+        atol: float = 0.0,
+    ) -> None:
+        """Show a table, given each column under its heading. Entries are treated as in `glue`."""
+        specs = specs or {}
+        results = [
+            [{"text": heading}]
+            + [printing.result(heading, v, specs.get(heading, ""), rtol, atol) for v in values]
+            for heading, values in columns.items()
+        ]
+        rows = [[_cell(r["text"]) for r in row] for row in zip(*results, strict=True)]
+        rows.insert(1, ["--:"] * len(columns))
+        _show(
+            {"text/markdown": "\n".join(f"| {' | '.join(row)} |" for row in rows)},
+            {"mfsgd": {"kind": "table", "name": "table", "results": sum(results, [])}},
+        )
+
+    def figure(
+        self, figure: Figure, name: str, *, caption: str, alt: str, tolerance: float = 0.005
+    ) -> None:
+        """Show a figure, which the book numbers, captions and labels as `CHAPTER-name`.
+
+        Args:
+            figure: From `subplots`.
+            name: Lower-case words joined by hyphens. Readers cite it, so it never changes.
+            caption: MyST Markdown, which may hold maths and glued numbers.
+            alt: What the figure shows, in plain text, for a reader who cannot see it.
+            tolerance: How far the checks let a plotted number move, as a share of its axis.
+        """
+        if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name):
+            raise ValueError(f"a figure's name is lower-case words joined by hyphens, not {name!r}")
+        label = f"{self.name}-{name}"
+        caption, alt = " ".join(caption.split()), " ".join(alt.split())
+        if not caption or not alt:
+            raise ValueError(f"figure {label} needs a caption and an alt text")
+        try:
+            with np.errstate(invalid="ignore"):
+                image = _png(figure)
+            series = plotted.record(figure)
+        except ValueError as error:
+            raise ValueError(f"figure {label} cannot be drawn: {error}") from error
+        record = {"kind": "figure", "name": label, "caption": caption, "alt": alt}
+        _show(
+            {"image/png": image, "text/plain": alt},
+            {
+                "image/png": {"width": round(100 * figure.get_figwidth())},
+                "mfsgd": record | {"tolerance": tolerance, "series": series},
+            },
+        )
+        # Jupyter knows nothing of glue, so it gets the caption with its numbers filled in.
+        filled = re.sub(r"\{glue:text\}`(.+?)`", lambda m: self._texts.get(m[1], m[0]), caption)
+        _show({"text/markdown": filled}, {"mfsgd": {"kind": "caption", "name": label}})
+
+
+def _cell(text: str) -> str:
+    """Keep a bar, as in |B|, from ending a table's cell."""
+    parts = text.split("$")
+    return "$".join(p.replace("|", r"\vert " if i % 2 else r"\|") for i, p in enumerate(parts))

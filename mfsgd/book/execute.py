@@ -1,0 +1,97 @@
+"""Execute a chapter through papermill, in a kernel of the calling interpreter."""
+
+import copy
+import os
+import re
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+from nbformat import NotebookNode
+
+KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
+
+
+class _OwnSpec(KernelSpecManager):
+    """Answers with this interpreter, whatever kernels are installed."""
+
+    def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
+        # The working folder stays off the path, where a file such as random.py would do harm.
+        launch = [sys.executable, "-P", "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+        options = ["--InteractiveShellApp.ignore_cwd=True", "--IPKernelApp.log_level=ERROR"]
+        return KernelSpec(argv=launch + options, language="python")
+
+
+class _Terminal:
+    """Passes on a chapter's stderr: its warnings always, its progress bars to a terminal."""
+
+    def write(self, text: str) -> None:
+        if not sys.stderr.isatty():
+            text = re.sub(r"\r[^\r\n]*\n?|\x1b\[A", "", text)
+        if text.strip() or sys.stderr.isatty():
+            sys.stderr.write(text)
+
+    def flush(self) -> None:
+        sys.stderr.flush()
+
+
+def is_noise(output: Any) -> bool:
+    """Tell whether an output is a progress bar or a log, which is neither kept nor compared."""
+    widget = "application/vnd.jupyter.widget-view+json" in output.get("data", {})
+    return widget or output.get("name") == "stderr"
+
+
+def _tidy(notebook: NotebookNode) -> NotebookNode:
+    """Remove what differs from one run to the next: times, paths, versions and progress bars."""
+    notebook.metadata = nbformat.from_dict(
+        {"kernelspec": KERNEL, "language_info": {"name": "python", "pygments_lexer": "ipython3"}}
+    )
+    for cell in notebook.cells:
+        for key in ("papermill", "execution"):
+            cell.metadata.pop(key, None)
+        if not cell.metadata.get("tags"):
+            cell.metadata.pop("tags", None)
+        if cell.cell_type == "code":
+            cell.outputs = [output for output in cell.outputs if not is_noise(output)]
+    return notebook
+
+
+def execute(notebook: NotebookNode, values: dict[str, Any], name: str) -> NotebookNode:
+    """Return the notebook executed with `values`, or raise RuntimeError with the cause."""
+    import papermill
+    from nbclient.exceptions import DeadKernelError
+
+    with tempfile.TemporaryDirectory(prefix="mfsgd-") as scratch:
+
+        class Manager(AsyncKernelManager):
+            def __init__(self, **options: Any) -> None:
+                super().__init__(**options, kernel_spec_manager=_OwnSpec())
+
+            async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
+                # A fresh profile keeps the user's IPython start-up files out of the results.
+                await super().start_kernel(**options, env=os.environ | {"IPYTHONDIR": scratch})
+
+        source = Path(scratch) / "chapter.ipynb"
+        nbformat.write(copy.deepcopy(notebook), source)
+        try:
+            executed = papermill.execute_notebook(
+                source,
+                None,
+                parameters=values,
+                kernel_name="python3",
+                language="python",
+                kernel_manager_class=Manager,
+                progress_bar=sys.stderr.isatty() and {"desc": name, "leave": False},
+                stderr_file=_Terminal(),
+            )
+        except papermill.PapermillExecutionError as error:
+            where = f"{error.ename} in code cell {error.exec_count}"
+            cause = "" if error.ename == "DivergenceError" else f" ({where})"
+            raise RuntimeError(f"{name} failed: {error.evalue}{cause}") from None
+        except DeadKernelError:
+            raise RuntimeError(f"{name} failed: its kernel died, perhaps for memory") from None
+    return _tidy(executed)

@@ -1,0 +1,93 @@
+"""A Sphinx extension: numbered figures from the chapters' records, and pages that stand alone."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from docutils import nodes
+from nbformat import NotebookNode
+from sphinx import addnodes
+from sphinx.application import Sphinx
+from sphinx.config import Config
+from sphinx.transforms.post_transforms import SphinxPostTransform
+
+from mfsgd.book.chapter import HIDDEN
+from mfsgd.book.compare import record_of
+from mfsgd.book.execute import is_noise
+
+_KINDS = {"numref": "a figure", "eq": "an equation", "prf": "a statement"}
+
+
+def _figure_cell(record: dict[str, Any]) -> NotebookNode:
+    name = record["name"]
+    options = f":name: {name}\n:alt: {json.dumps(record['alt'], ensure_ascii=False)}"
+    return nbformat.v4.new_markdown_cell(
+        f"````{{glue:figure}} {name}\n{options}\n\n{record['caption']}\n````"
+    )
+
+
+def _lay_out(cell: NotebookNode) -> list[NotebookNode]:
+    """Return a code cell, followed by a captioned figure for each that it drew."""
+    outputs, figures = [], []
+    for output in cell.outputs:
+        record = record_of(output)
+        if record.get("kind") == "figure":
+            output.data = {HIDDEN + "image/png": output.data["image/png"]}
+            output.metadata = {"scrapbook": {"name": record["name"], "mime_prefix": HIDDEN}}
+            figures.append(_figure_cell(record))
+        if record.get("kind") != "caption" and not is_noise(output):
+            outputs.append(output)
+    cell.outputs = outputs
+    return [cell, *figures]
+
+
+def _place_figures(app: Sphinx, docname: str, source: list[str]) -> None:
+    if not str(app.env.doc2path(docname)).endswith(".ipynb"):
+        return
+    notebook = nbformat.reads(source[0], as_version=4)
+    notebook.cells = [
+        part
+        for cell in notebook.cells
+        for part in (_lay_out(cell) if cell.cell_type == "code" else [cell])
+    ]
+    source[0] = json.dumps(notebook)
+
+
+class _OutsideReferences(SphinxPostTransform):
+    """On a page built alone, put words in place of each reference to the rest of the book."""
+
+    default_priority = 4
+
+    def run(self, **options: Any) -> None:
+        titles = self.config.mfsgd_absent_pages
+        if not titles:
+            return
+        for node in list(self.document.findall(addnodes.pending_xref)):
+            target = node["reftarget"].split("#")[0].removesuffix(".ipynb").removesuffix(".md")
+            page = target.removeprefix("/chapters/").split("-")[0]
+            page = target if target in titles else page
+            if page not in titles or node.get("refdomain") == "cite":
+                continue
+            words = f"“{titles[page]}”"
+            if node.get("refexplicit") and "%s" not in node.astext():
+                words = node.astext()
+            elif "-" in target and target not in titles:
+                kind = _KINDS.get(node["reftype"]) or _KINDS.get(node["refdomain"], "a section")
+                words = f"{kind} of {words}"
+            node.replace_self(nodes.inline(words, words))
+
+
+def _configure(app: Sphinx, config: Config) -> None:
+    config.html_static_path.append(str(Path(__file__).parent / "static"))
+    found = [*Path(app.srcdir).glob("*.bib"), *Path(app.srcdir).glob("chapters/*.bib")]
+    config.bibtex_bibfiles = sorted(str(path) for path in found)
+
+
+def setup(app: Sphinx) -> dict[str, Any]:
+    app.add_config_value("mfsgd_absent_pages", {}, "env")
+    app.add_css_file("mfsgd.css")
+    app.add_post_transform(_OutsideReferences)
+    app.connect("config-inited", _configure)
+    app.connect("source-read", _place_figures)
+    return {"parallel_read_safe": True}

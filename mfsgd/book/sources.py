@@ -1,0 +1,106 @@
+"""Where the chapters are, what parameters they take, and whether given values will do."""
+
+import ast
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import nbformat
+import yaml
+from nbformat import NotebookNode
+
+from mfsgd.book.values import require_known
+
+_SHIPPED = Path(__file__).parent / "source"
+IN_CHECKOUT = not _SHIPPED.is_dir()
+ROOT = Path(__file__).parents[2] if IN_CHECKOUT else _SHIPPED
+"""The folder of _config.yml, _toc.yml and chapters/. A wheel carries them inside the package."""
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A line `name = default  # meaning` of a chapter's parameters cell."""
+
+    name: str
+    default: str
+    meaning: str
+
+
+def chapters() -> list[str]:
+    """Return the names of the notebooks, in the order of the table of contents."""
+    listed = re.findall(r"chapters/(\w+)", (ROOT / "_toc.yml").read_text(encoding="utf-8"))
+    present = sorted(path.stem for path in (ROOT / "chapters").glob("*.ipynb"))
+    return sorted(present, key=(listed + present).index)
+
+
+def path_of(name: str) -> Path:
+    """Return the notebook of a chapter."""
+    require_known("chapter", name, chapters())
+    return ROOT / "chapters" / f"{name}.ipynb"
+
+
+def read(name: str) -> NotebookNode:
+    """Return a chapter, with its stored outputs."""
+    return nbformat.read(path_of(name), as_version=4)
+
+
+def _tagged(notebook: NotebookNode, tag: str) -> list[str]:
+    return [cell.source for cell in notebook.cells if tag in cell.metadata.get("tags", [])]
+
+
+def parameters(notebook: NotebookNode) -> list[Parameter]:
+    """Return the parameters that a chapter documents."""
+    found = []
+    source = "\n".join(_tagged(notebook, "parameters"))
+    for statement in ast.parse(source).body:
+        line = source.splitlines()[statement.lineno - 1]
+        match = re.fullmatch(r"(\w+) = ([^=]+?)  # ([^=]+)", line)
+        if match is None:
+            raise RuntimeError(
+                f"a parameter is one line `name = default  # meaning`, with no second =: {line}"
+            )
+        found.append(Parameter(*match.groups()))
+    return found
+
+
+def read_values(path: Path) -> dict[str, Any]:
+    """Read a YAML or JSON file of parameters. Every value stays text, for its rule to parse."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(1_000_001)
+    except OSError as error:
+        raise ValueError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > 1_000_000:
+        raise ValueError(f"{path} is over 1 MB, too large for a file of parameters")
+    try:
+        content = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        if content.lstrip().startswith("{"):
+            content = content.replace("\t", " ")  # JSON may be indented by tabs, and YAML not
+        values = yaml.load(content, Loader=yaml.BaseLoader)
+    except (yaml.YAMLError, UnicodeDecodeError, RecursionError) as error:
+        raise ValueError(f"{path} is neither YAML nor JSON: {error}") from None
+    if not isinstance(values, dict | None):
+        raise ValueError(f"{path} must map names to values, as in `N: 800`")
+    return values or {}
+
+
+def check(notebook: NotebookNode, given: dict[str, Any]) -> dict[str, Any]:
+    """Run a chapter's cells tagged `check` on the given values, and return these as parsed.
+
+    The values go into the cells' namespace, never into their code.
+    """
+    names = [parameter.name for parameter in parameters(notebook)]
+    for name in given:
+        require_known("parameter", name, names)
+    namespace: dict[str, Any] = {}
+    exec("\n".join(_tagged(notebook, "parameters")), namespace)
+    namespace.update(given)
+    exec("\n".join(_tagged(notebook, "check")), namespace)
+    parsed = getattr(namespace.get("chapter"), "parameters", None)
+    if parsed is None or set(parsed) != set(names):
+        raise RuntimeError(
+            "a cell tagged `check` must set `chapter = book.Chapter(...)`, with a rule for each "
+            f"of {', '.join(names)} and no other"
+        )
+    return {name: parsed[name] for name in given}

@@ -1,0 +1,94 @@
+"""The command line. It exits with 0 when done, 1 when the work failed and 2 on bad input."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="mfsgd",
+        description="Run the book on mini-batch and noisy SGD in wide two-layer networks.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"mfsgd {version('mfsgd')}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    build, run, params = (
+        commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        for name, purpose in [
+            ("build", "run every chapter, and build the book in DIR/html"),
+            ("run", "run one chapter, and write its notebook and page in DIR/CHAPTER"),
+            ("params", "list a chapter's parameters, with their defaults and meanings"),
+        ]
+    )
+    for command in (run, params):
+        command.add_argument("chapter", metavar="CHAPTER", help="a name such as setting or lln")
+    run.add_argument(
+        "-p",
+        nargs=2,
+        action="append",
+        default=[],
+        dest="values",
+        metavar=("NAME", "VALUE"),
+        help="set a parameter, as in -p beta 3/4 or -p widths 100,400",
+    )
+    run.add_argument(
+        "-f", type=Path, dest="file", help="read parameters from YAML or JSON; -p overrides them"
+    )
+    for command in (build, run):
+        command.add_argument(
+            "--out", type=Path, default="_build", metavar="DIR", help="default: _build"
+        )
+        command.add_argument(
+            "--refresh", action="store_true", help="also rewrite the outputs stored in chapters/"
+        )
+    return parser
+
+
+def _shield(words: Sequence[str]) -> list[str]:
+    """Keep argparse from taking a negative value, as in -p beta -1/2, for an option."""
+    return [
+        f" {word}" if i >= 2 and words[i - 2] == "-p" and _is_negative(word) else word
+        for i, word in enumerate(words)
+    ]
+
+
+def _is_negative(word: str) -> bool:
+    return word.startswith("-") and (word[1:2] in tuple(".0123456789") or word == "-inf")
+
+
+def _dispatch(arguments: argparse.Namespace) -> None:
+    from mfsgd.book import site, sources
+
+    if arguments.command == "build":
+        page = site.build(arguments.out.expanduser(), refresh=arguments.refresh)
+        print(f"Book: {page.absolute()}")
+    elif arguments.command == "run":
+        given = sources.read_values(arguments.file) if arguments.file else {}
+        given.update(arguments.values)
+        notebook, page = site.run(
+            arguments.chapter, given, arguments.out.expanduser(), refresh=arguments.refresh
+        )
+        print(f"Notebook: {notebook.absolute()}\nPage: {page.absolute()}")
+    else:
+        found = sources.parameters(sources.read(arguments.chapter))
+        rows = [("NAME", "DEFAULT", "MEANING"), *((p.name, p.default, p.meaning) for p in found)]
+        first, second = (max(len(row[column]) for row in rows) for column in (0, 1))
+        for name, default, meaning in rows:
+            print(f"{name:{first}}  {default:{second}}  {meaning}")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    arguments = _parser().parse_args(_shield(sys.argv[1:] if argv is None else argv))
+    try:
+        _dispatch(arguments)
+    except (ValueError, TypeError, RuntimeError, OSError) as error:
+        print(f"mfsgd: {error}", file=sys.stderr)
+        return 2 if isinstance(error, ValueError | TypeError) else 1
+    except KeyboardInterrupt:
+        print("mfsgd: interrupted", file=sys.stderr)
+        return 130
+    return 0
