@@ -79,7 +79,8 @@ def sweep(flow: Flow, times: Array, observables: list[Observable], tolerance: fl
     limit, drift, size, steepness = np.zeros((4, columns))
     # Light particles may err more, and ψ, p and q differ by powers of a length.
     slack = np.multiply.outer([scale, 1, 1 / scale], np.minimum(1 / np.sqrt(n * omega), 1e3))
-    work, step = 0.0, None
+    overhead = 5000 + flow.grid.curved * (5 * n + flow.grid.table.size / 20)
+    work, step = flow.evaluations * overhead / 2, 0.0
 
     for k in reversed(range(times.size)):
         neurons, spacing = flow.at(times[k])
@@ -101,7 +102,7 @@ def sweep(flow: Flow, times: Array, observables: list[Observable], tolerance: fl
         atol = np.full(state.size, np.inf)  # the integrals follow the fields' steps
         atol[:count] = np.multiply.outer(slack, steepness[live] + 1e-30).ravel() * tolerance
         counted = Counted(rates)
-        first = min(step or 0.02 / flow.grid.problem.alpha, times[k] - end)
+        first = min(step or 0.2 * tolerance**0.2 / flow.grid.problem.alpha, times[k] - end)
         solver = RK45(counted, times[k], state, end, rtol=tolerance, atol=atol, first_step=first)
         step = 0.0
         while solver.status == "running":
@@ -115,7 +116,7 @@ def sweep(flow: Flow, times: Array, observables: list[Observable], tolerance: fl
         pieces = np.split(solver.y, [count, count + shape[2]])
         for view, piece in zip(views, pieces, strict=True):
             view[...] = piece.reshape(view.shape)
-        work += counted.calls * (state.size + flow.grid.curved * flow.grid.table.size / 20)
+        work += counted.calls * (state.size + overhead)
 
     centred = fields[0] - omega @ fields[0]
     init = centred.T @ (omega[:, None] * centred)

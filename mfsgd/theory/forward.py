@@ -15,7 +15,7 @@ from mfsgd.checks import Array
 from mfsgd.theory import laws
 from mfsgd.theory.neurons import Grid, Neurons
 
-MAX_EVALUATIONS = 200_000
+MAX_EVALUATIONS = 100_000
 
 
 class Counted:

@@ -33,11 +33,11 @@ def particles(problem: Problem, h: float) -> tuple[Array, Array, Array]:
     law, d = initial_law(problem), problem.d
     ball = problem.init == "ball"
     if ball:
-        h *= min(1.0, 8 / np.sqrt(d))  # this law is 1/d wide, where χ_d is 1/√d wide
+        h *= min(1.0, 2 / np.sqrt(d))  # this law is 1/d wide, where χ_d is 1/√d wide
     low = np.log(max(law.ppf(TAIL), 1e-8 * problem.init_scale))
     high = np.log(law.isf(TAIL))
     knee = np.log(min(problem.init_scale, 1.0)) - 3
-    xi = np.arange(max(low, knee - 3), high + (24 * h if ball else 1.0), h)
+    xi = np.arange(max(low, knee - 3), high + 0.1 + 24 * h, h)
     x, dx = xi - np.exp(knee - xi), h * (1 + np.exp(knee - xi))
     if ball:
         x, dx = high - h * np.logaddexp(0, (high - x) / h), dx * expit((high - x) / h)

@@ -6,6 +6,7 @@
 from functools import cached_property
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.polynomial import polynomial
 from scipy import sparse
 from scipy.special import ndtr
@@ -31,7 +32,7 @@ class Grid:
         low = int(m[0] + i[0])
         K = kernel.tabulate(problem.phi, problem.d, h, low, int(m[-1] + i[-1]))
         self.curved = bool(K.any())
-        self.table = K[(m[:, None] + i - low).astype(np.intp)]
+        self.table = sliding_window_view(K, K.size - m.size + 1)[:, (i - i[0]).astype(np.intp)]
         # r^k ∂_r^k = D (D − 1) ... (D − k + 1), where D is the derivative in log r.
         self.pieces = [kernel.PIECES]
         for k in range(3):

@@ -17,15 +17,17 @@ from mfsgd.theory.prediction import QUANTITIES, AccuracyWarning, Prediction, qua
 
 MAX_D = 10_000
 MAX_COLUMNS = 1_000
-MAX_LEVEL = 5
-MAX_WORK = 2e8
+MAX_LEVEL = 7
+MAX_WORK = 5e7
+"""No level is refined once it has taken this much work, a few seconds' worth, for 30 columns."""
 
 
 def solve(problem: Problem, times: Array, observables: list[Observable], level: int) -> Solution:
-    """Solve once. Each level halves the steps in r and ρ, and tightens those in time."""
-    h = min(0.1, 0.7 / np.sqrt(problem.d)) / 2**level
-    flow = Flow(Grid(problem, h), h / 2, times[-1], max(1e-7 / 8**level, 1e-12))
-    return sweep(flow, times, observables, max(1e-4 / 8**level, 1e-10))
+    """Solve once. Each level doubles the particles, and refines the table and the time steps."""
+    h = min(0.1, 0.7 / np.sqrt(problem.d))
+    grid = Grid(problem, h / 2 ** (level / 2))
+    flow = Flow(grid, h / 2 ** (level + 1), times[-1], max(3e-8 / 4**level, 1e-12))
+    return sweep(flow, times, observables, 2e-5 / 4**level)
 
 
 def _allowed(solution: Solution, count: int, rtol: float) -> Array:
@@ -37,6 +39,15 @@ def _allowed(solution: Solution, count: int, rtol: float) -> Array:
     allowed = rtol * np.maximum(values, floor[:, None]).reshape(len(QUANTITIES), -1)
     allowed[0] /= 100  # the limit's error is multiplied by √N
     return allowed
+
+
+def _safety(change: Array, before: Array) -> Array:
+    """Return what the changes still to come add up to, over the last one, held between 1 and 4.
+
+    If each is c times the one before, that is c / (1 − c).
+    """
+    ratio = np.clip(change / (before + 1e-100), 0.5, 0.8)
+    return ratio / (1 - ratio)
 
 
 def predict(
@@ -73,7 +84,7 @@ def predict(
         raise TypeError(f"problem must be a mfsgd.Problem, not {problem!r}")
     checks.integer("d", problem.d, high=MAX_D)
     t, resolved = checks.time_grid(times), resolve(observables)
-    rtol = checks.real("rtol", rtol, 1e-8)
+    rtol = checks.real("rtol", rtol, 1e-6)
     if rtol >= 1:
         raise ValueError(f"rtol must be below 1, not {rtol:g}")
     if t.size * len(resolved) > MAX_COLUMNS:
@@ -92,11 +103,13 @@ def predict(
             "the data and the weights are symmetric, so the limit stays at its initial law",
             stacklevel=2,
         )
+    change = np.zeros(1)
     for level in range(1, MAX_LEVEL + 1):
         coarse, fine = fine, solve(problem, t, resolved, level)
-        error = np.abs(quantities(fine) - quantities(coarse))
+        before, change = change, np.abs(quantities(fine) - quantities(coarse))
+        error = change * _safety(change, before)
         allowed = _allowed(fine, t.size, rtol)
-        if np.all(error <= allowed) or fine.work > MAX_WORK:
+        if np.all(error <= allowed) or fine.work > MAX_WORK * max(1, fine.limit.size / 30):
             break
     if np.any(error > allowed):
         warnings.warn(_shortfall(error, allowed, t, resolved), AccuracyWarning, stacklevel=2)

@@ -109,7 +109,7 @@ class Prediction:
         beta: float = 1.0,
         noise_std: float = 0.1,
     ) -> xr.DataArray:
-        """Cov(⟨a, η_t⟩, ⟨b, η_t2⟩), with dims (t, t2). `a` and `b` name observables; b = a if None."""
+        """Cov(⟨a, η_t⟩, ⟨b, η_t2⟩), with dims (t, t2), for the observables named a and b (or a)."""
         i = self._names.index(checks.choice("a", a, self._names))
         j = i if b is None else self._names.index(checks.choice("b", b, self._names))
         each = len(self._names)
@@ -125,7 +125,7 @@ class Prediction:
         noise_std: float = 0.1,
         seed: int = 0,
     ) -> xr.Dataset:
-        """Draw the centred Gaussian process ⟨f, η_t⟩, jointly in f and t, with dims (replica, t)."""
+        """Draw the centred Gaussian process ⟨f, η_t⟩, jointly in f and t: dims (replica, t)."""
         replicas = checks.integer("replicas", replicas)
         rng = np.random.default_rng(checks.integer("seed", seed, low=0))
         covariance = self._covariance(batch_size, N, beta, noise_std)
