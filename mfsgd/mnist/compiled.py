@@ -1,0 +1,101 @@
+"""The same SGD steps as Keras, with one pass over the hidden weights W for a block of steps.
+
+For an image x_s with one-hot label y_s, put z_s = W x_s, h_s = (z_s)₊ and
+
+    e_s = α (y_s − softmax(V h_s)) / |B|,        g_s = 1{z_s > 0} Vᵀe_s.
+
+A step adds Σ e_s h_sᵀ to V and Σ g_s x_sᵀ to W. So with W° the weights at the start of a block,
+
+    z_s = W° x_s + Σ_r K_rs g_r,        K_rs = x_r · x_s,
+
+where r runs over the images of the block's earlier steps. This is an identity: W need only be
+read and written between blocks. Blocks do not depend on where the run is observed, so observing
+it changes nothing, not even its rounding.
+"""
+
+import numpy as np
+
+from mfsgd.mnist import kernels
+from mfsgd.mnist.lanes import LANES, zeros
+from mfsgd.mnist.network import CLASSES, PIXELS, Bytes, Floats, initial_weights, scaled
+from mfsgd.runs.seeds import Streams
+
+BLOCK = 120  # images; a longer block reads W less often, but has more terms in its sums over r
+_BY_PATCH = np.arange(PIXELS).reshape(14, 2, 14, 2).transpose(0, 2, 1, 3).ravel()
+
+
+def _block_size(batch_size: int) -> int:
+    return batch_size * max(1, BLOCK // batch_size)
+
+
+def _inputs(images: Bytes) -> Floats:
+    return scaled(images).take(_BY_PATCH, axis=1)
+
+
+def working_bytes(N: int, batch_size: int) -> int:
+    """Return the size of the arrays of one network in training."""
+    block = _block_size(batch_size)
+    return 4 * (N + LANES) * (PIXELS + 3 * CLASSES + block) + 24 * PIXELS * block
+
+
+class CompiledNetwork:
+    """A `Network`. Neurons that pad the last tile have no weights, and gain none."""
+
+    def __init__(
+        self, images: Bytes, labels: Bytes, N: int, batch_size: int, alpha: float, rng: Streams
+    ) -> None:
+        self.images, self.labels, self.draws = images, labels, rng.data
+        self.N, self.batch_size, self.alpha = N, batch_size, alpha
+        self.block = _block_size(batch_size)
+
+        tiles = -(-N // LANES)
+        self.W, self.V = zeros(tiles, PIXELS), zeros(tiles, CLASSES)
+        self.A, self.scratch = zeros(tiles, self.block), zeros(1, CLASSES)
+        V, pieces = initial_weights(rng.init, N)
+        hidden = (piece[i : i + LANES] for piece in pieces for i in range(0, len(piece), LANES))
+        for tile, W in enumerate(hidden):
+            self.W[tile, :, : len(W)] = W.T[_BY_PATCH]
+            self.V[tile, :, : len(W)] = V[:, tile * LANES : (tile + 1) * LANES]
+
+        self.ink = kernels.find_ink(_inputs(images[:0]))
+        self._next_block()
+
+    def _next_block(self) -> None:
+        rows = self.draws.integers(len(self.images), size=self.block)
+        self.x, self.y = _inputs(self.images[rows]), self.labels[rows]
+        self.K = self.x[: self.block - self.batch_size] @ self.x.T
+        old, self.ink = self.ink, kernels.find_ink(self.x)
+        kernels.sweep(self.W, self.A, old, self.ink)
+        self.done = 0
+
+    def train(self, steps: int) -> None:
+        left = steps * self.batch_size
+        while left:
+            if self.done == self.block:
+                self._next_block()
+            start, stop = self.done, min(self.done + left, self.block)
+            kernels.descend(
+                self.A,
+                self.V,
+                self.K,
+                self.y,
+                start,
+                stop,
+                self.batch_size,
+                self.alpha,
+                self.scratch,
+            )
+            left -= stop - start
+            self.done = stop
+
+    def output_weights(self) -> Floats:
+        return np.concatenate(list(self.V), axis=1)[:, : self.N]
+
+    def logits(self, images: Bytes) -> Floats:
+        Z = zeros(1, BLOCK)
+        parts = []
+        for i in range(0, len(images), BLOCK):
+            x = _inputs(images[i : i + BLOCK])
+            K = self.x[: self.done] @ x.T
+            parts.append(kernels.evaluate(self.W, self.A, self.V, K, kernels.find_ink(x), Z))
+        return np.concatenate(parts)

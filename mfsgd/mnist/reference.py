@@ -1,0 +1,90 @@
+"""The reference engine: the network of `network.py` in Keras on TensorFlow, as in the paper."""
+
+import functools
+import os
+import threading
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from mfsgd.mnist.network import CLASSES, PIXELS, Bytes, Floats, initial_weights, scaled
+from mfsgd.runs.seeds import Streams
+
+_this_thread = threading.local()
+
+
+@functools.cache
+def libraries() -> tuple[Any, Any]:
+    """Import and return Keras and TensorFlow, quiet and with one thread."""
+    os.environ.setdefault("KERAS_BACKEND", "tensorflow")
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+    import keras
+    import tensorflow as tf
+
+    if keras.backend.backend() != "tensorflow":
+        raise ValueError(
+            f"engine 'keras' needs Keras on TensorFlow, not on {keras.backend.backend()}: "
+            "set KERAS_BACKEND=tensorflow"
+        )
+    with suppress(RuntimeError):  # the caller's TensorFlow is already running: leave it be
+        tf.config.threading.set_intra_op_parallelism_threads(1)
+        tf.config.threading.set_inter_op_parallelism_threads(1)
+    return keras, tf
+
+
+def build(N: int, alpha: float, **options: Any) -> Any:
+    """Return the compiled model, with zero weights. The loss applies the softmax."""
+    keras, _ = libraries()
+    plain = {"use_bias": False, "kernel_initializer": "zeros", "dtype": "float32"}
+    model = keras.Sequential(
+        [
+            keras.Input((PIXELS,), dtype="float32"),
+            keras.layers.Dense(N, activation="relu", **plain),
+            keras.layers.Dense(CLASSES, **plain),
+        ]
+    )
+    model.compile(
+        optimizer=keras.optimizers.SGD(learning_rate=alpha),
+        loss=keras.losses.SparseCategoricalCrossentropy(from_logits=True),
+        **{"jit_compile": False, **options},
+    )
+    return model
+
+
+def working_bytes(N: int, batch_size: int) -> int:
+    """Return the size of TensorFlow, of the weights and their copies, and of a batch."""
+    return 600_000_000 + 4 * N * (5 * PIXELS + 4 * max(batch_size, 100)) + 16 * PIXELS * batch_size
+
+
+class KerasNetwork:
+    """A `Network`. Tracing a model is slow, so a thread's next network takes over its last one."""
+
+    def __init__(
+        self, images: Bytes, labels: Bytes, N: int, batch_size: int, alpha: float, rng: Streams
+    ) -> None:
+        self.images, self.labels, self.draws = images, labels, rng.data
+        self.batch_size = batch_size
+        self.tf = libraries()[1]
+        V, pieces = initial_weights(rng.init, N)
+        with self.tf.device("/CPU:0"):
+            if getattr(_this_thread, "settings", None) != (N, batch_size, alpha):
+                _this_thread.model = build(N, alpha)
+                _this_thread.settings = (N, batch_size, alpha)
+            self.model = _this_thread.model
+            self.model.set_weights([np.concatenate(list(pieces)).T, V.T])
+
+    def train(self, steps: int) -> None:
+        with self.tf.device("/CPU:0"):
+            for _ in range(steps):
+                rows = self.draws.integers(len(self.images), size=self.batch_size)
+                self.model.train_on_batch(scaled(self.images[rows]), self.labels[rows])
+
+    def output_weights(self) -> Floats:
+        return np.asarray(self.model.layers[1].get_weights()[0].T)
+
+    def logits(self, images: Bytes) -> Floats:
+        with self.tf.device("/CPU:0"):
+            parts = [self.model(scaled(images[i : i + 100])) for i in range(0, len(images), 100)]
+        return np.concatenate([part.numpy() for part in parts])
