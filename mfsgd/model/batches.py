@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,13 @@ from numpy.typing import NDArray
 from mfsgd import checks
 
 MAX_BATCH = 1_000_000
+
+
+class Survey(NamedTuple):
+    """What identifies the batch sizes of a run among its settings, and the largest of them."""
+
+    label: int | str
+    largest: int
 
 
 @dataclass(frozen=True)
@@ -25,8 +32,8 @@ class Fixed:
     def mean_inverse(self) -> float:
         return 1 / self.size
 
-    def describe(self, steps: int) -> int | str:
-        return self.size
+    def survey(self, steps: int) -> Survey:
+        return Survey(self.size, self.size)
 
 
 class Random:
@@ -55,9 +62,10 @@ class Random:
     def mean_inverse(self) -> float:
         return float(self.mass @ (1 / self.support))
 
-    def describe(self, steps: int) -> int | str:
+    def survey(self, steps: int) -> Survey:
         mean = self.mass @ self.support
-        return f"{self.name} with E|B| = {mean:.9g}, E[1/|B|] = {self.mean_inverse():.9g}"
+        label = f"{self.name} with E|B| = {mean:.9g}, E[1/|B|] = {self.mean_inverse():.9g}"
+        return Survey(label, int(self.support[-1]))
 
 
 @dataclass(frozen=True)
@@ -78,12 +86,13 @@ class Schedule:
             "at which it settles"
         )
 
-    def describe(self, steps: int) -> int | str:
+    def survey(self, steps: int) -> Survey:
         """Identify the schedule by all its values, which also checks them."""
-        digest = hashlib.sha256()
-        for k in range(steps):
-            digest.update(b"%d," % self._at(k))
-        return f"schedule {digest.hexdigest()[:16]}"
+        digest, largest = hashlib.sha256(), 1
+        for size in map(self._at, range(steps)):
+            digest.update(b"%d," % size)
+            largest = max(largest, size)
+        return Survey(f"schedule {digest.hexdigest()[:16]}", largest)
 
 
 Batches = Fixed | Random | Schedule

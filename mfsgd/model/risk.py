@@ -1,0 +1,84 @@
+"""The risk E_π (y − g(x))² / 2 of a finite network, without the error of a test set.
+
+The label depends on x through ρ = |x| alone. So with ḡ(ρ) the mean of g over the sphere of
+radius ρ, and h = g − ḡ,
+
+    E (y − g)² = E (y − ḡ(ρ))² + E h².
+
+The first term is an integral in ρ, done by quadrature. The second is of order 1/N for a trained
+network, and is averaged over fixed points to within about a tenth of itself: an error of order
+1/N, far below the fluctuations. In d = 1 the sphere is two points, and both terms are quadratures.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy import special
+from scipy.interpolate import CubicSpline
+
+from mfsgd.checks import Array
+from mfsgd.model.activations import Activation
+from mfsgd.model.data import TwoGaussians
+from mfsgd.model.problem import Problem
+
+RADII = 128
+POINTS = 1024
+NEURONS_AT_ONCE = 128
+
+
+@lru_cache(maxsize=8)
+def _radii(data: TwoGaussians) -> tuple[Array, Array, Array]:
+    """Gauss nodes ρ for each class in turn, with their labels and probabilities."""
+    low, high = np.sqrt(special.chdtri(data.d, [1 - 1e-12, 1e-12]))
+    nodes, weights = special.roots_legendre(RADII)
+    chi = low + (high - low) * (nodes + 1) / 2
+    log_density = (data.d - 1) * np.log(chi) - chi**2 / 2
+    weights = weights * np.exp(log_density - log_density.max())
+    y = np.repeat([1.0, -1.0], RADII)
+    return (1 + data.delta * y) * np.tile(chi, 2), y, np.tile(weights, 2) / (2 * weights.sum())
+
+
+@lru_cache(maxsize=8)
+def _test_points(data: TwoGaussians) -> tuple[Array, Array]:
+    """Equally likely points x, with the index of each one's radius among the nodes."""
+    rho, _, mass = _radii(data)
+    node = np.searchsorted(np.cumsum(mass), (np.arange(POINTS) + 0.5) / POINTS)
+    direction = np.random.default_rng(0).standard_normal((POINTS, data.d))
+    return rho[node, None] * direction / np.linalg.norm(direction, axis=1, keepdims=True), node
+
+
+@lru_cache(maxsize=8)
+def _sphere_mean(phi: Activation, d: int) -> CubicSpline:
+    """E φ(z cos θ) as a function of asinh z, where θ has a density ∝ sin^(d−2) θ."""
+    reach = min(np.pi / 2, 8 / np.sqrt(d))
+    theta = np.pi / 2 + reach * ((np.arange(2048) + 0.5) / 1024 - 1)
+    weights = np.sin(theta) ** (d - 2)
+    grid = np.concatenate([np.arange(0, 5, 0.005), np.arange(5, 40, 0.05)])
+    means = [phi.value(z * np.cos(theta)) @ weights for z in np.sinh(grid)]
+    return CubicSpline(grid, np.array(means) / weights.sum())
+
+
+def _output(phi: Activation, W: Array, x: Array) -> Array:
+    blocks = (W[i : i + NEURONS_AT_ONCE] for i in range(0, len(W), NEURONS_AT_ONCE))
+    return sum((phi.value(block @ x.T).sum(axis=0) for block in blocks), np.zeros(len(x))) / len(W)
+
+
+def _sphere_output(phi: Activation, W: Array, rho: Array) -> Array:
+    k = _sphere_mean(phi, W.shape[1])
+    r = np.linalg.norm(W, axis=1)
+    blocks = (r[i : i + NEURONS_AT_ONCE, None] for i in range(0, len(r), NEURONS_AT_ONCE))
+    total = sum((k(np.arcsinh(block * rho)).sum(axis=0) for block in blocks), np.zeros(len(rho)))
+    return total / len(W)
+
+
+def risk(problem: Problem, W: Array) -> float:
+    """Return the risk of the network whose weights are the rows of W."""
+    phi = problem.phi
+    rho, y, mass = _radii(problem.data)
+    if problem.d == 1:
+        sides = (_output(phi, W, sign * rho[:, None]) for sign in (1, -1))
+        return float(sum(mass @ (y - g) ** 2 for g in sides) / 4)
+    g_bar = _sphere_output(phi, W, rho)
+    x, node = _test_points(problem.data)
+    h = _output(phi, W, x) - g_bar[node]
+    return float((mass @ (y - g_bar) ** 2 + np.mean(h**2)) / 2)

@@ -1,0 +1,1 @@
+"""Many replicas of anything: seeds, workers and the store."""

@@ -1,0 +1,71 @@
+"""What the runner needs to know of an experiment, and the table that collects its replicas."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+Measurement = Mapping[str, Any]
+
+PACKAGES = ("mfsgd", "numpy", "scipy", "numba", "keras")
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """One replica's computation and the layout of its result.
+
+    Args:
+        measure: Maps a replica's number to its arrays. It is pickled to the workers.
+        variables: The dimensions and sizes of each array, without `replica`.
+        coords: The coordinates of those dimensions, as xarray takes them.
+        settings: Everything that determines the result. A store resumes only if all match.
+        working_bytes: The memory that one worker needs.
+    """
+
+    measure: Callable[[int], Measurement]
+    variables: Mapping[str, Mapping[str, int]]
+    coords: Mapping[str, Any]
+    settings: Mapping[str, str | int | float]
+    working_bytes: int = 0
+
+    @property
+    def replica_bytes(self) -> int:
+        """The size of one replica's row in the result, its number included."""
+        return 8 * (1 + sum(math.prod(sizes.values()) for sizes in self.variables.values()))
+
+
+class Results:
+    """A row for each of the replicas `numbers`, filled in as they finish."""
+
+    def __init__(self, experiment: Experiment, numbers: Sequence[int]) -> None:
+        self.experiment = experiment
+        self.numbers = np.unique(np.asarray(numbers, dtype=np.int64))
+        self.done = np.zeros(len(self.numbers), dtype=bool)
+        self.arrays = {
+            name: np.empty((len(self.numbers), *sizes.values()))
+            for name, sizes in experiment.variables.items()
+        }
+        self.versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
+
+    def add(self, numbers: Sequence[int], stacked: Measurement) -> None:
+        """Record the replicas `numbers`, whose arrays are stacked along a first axis."""
+        rows = np.searchsorted(self.numbers, numbers)
+        for name, array in self.arrays.items():
+            array[rows] = stacked[name]
+        self.done[rows] = True
+
+    def dataset(self, numbers: Sequence[int] | None = None) -> xr.Dataset:
+        """Return the replicas `numbers`, or all the finished ones."""
+        rows = self.done if numbers is None else np.searchsorted(self.numbers, numbers)
+        return xr.Dataset(
+            {
+                name: (("replica", *sizes), self.arrays[name][rows])
+                for name, sizes in self.experiment.variables.items()
+            },
+            coords={"replica": self.numbers[rows], **self.experiment.coords},
+            attrs={**self.experiment.settings, "versions": self.versions},
+        )

@@ -1,0 +1,29 @@
+"""Writing a file so that a reader finds the old one or the new one, whatever happens."""
+
+import os
+import secrets
+import shutil
+from pathlib import Path
+
+
+def write_atomically(path: str | os.PathLike[str], data: bytes | memoryview) -> None:
+    """Write `data` beside `path`, flush it to the disk, then rename it over `path`."""
+    target = Path(path).resolve()
+    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def remove_drafts(path: Path) -> None:
+    """Delete what killed writers of `path` left behind. No other writer may be at work."""
+    for draft in path.parent.glob(".*.????????.tmp"):
+        if draft.name[1 : -len(".01234567.tmp")] == path.name:
+            draft.unlink(missing_ok=True)

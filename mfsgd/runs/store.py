@@ -1,0 +1,112 @@
+"""The netCDF file that keeps finished replicas.
+
+Each save builds the whole file in memory and renames it into place, so the file on disk is always
+complete. HDF5 never writes to the disk itself, since it does not survive being cut off.
+"""
+
+import hashlib
+import io
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import filelock
+import numpy as np
+import xarray as xr
+
+from mfsgd.runs.experiment import Experiment
+from mfsgd.runs.files import remove_drafts, write_atomically
+
+FORMAT_VERSION = 1
+MAX_BYTES = 250_000_000
+"""The limit on a store's arrays: a file of this size is still rewritten within seconds."""
+
+OWN_ATTRS = ("mfsgd_format", "sha256", "versions")
+
+
+def _plain(attrs: dict) -> dict:
+    return {name: np.asarray(value).tolist() for name, value in attrs.items()}
+
+
+def checksum(dataset: xr.Dataset) -> str:
+    """SHA-256 of the attributes as sorted JSON, then of each array's name and float64 values."""
+    attrs = {name: value for name, value in _plain(dataset.attrs).items() if name != "sha256"}
+    digest = hashlib.sha256(json.dumps(attrs, sort_keys=True).encode())
+    for name in sorted(map(str, dataset.variables)):
+        digest.update(name.encode())
+        digest.update(np.ascontiguousarray(dataset[name].values, dtype="<f8").data)
+    return digest.hexdigest()
+
+
+def save(path: Path, dataset: xr.Dataset) -> None:
+    """Replace the store at `path` by `dataset`."""
+    stored = dataset.assign_attrs(mfsgd_format=FORMAT_VERSION)
+    stored.attrs["sha256"] = checksum(stored)
+    try:
+        write_atomically(path, stored.to_netcdf(engine="h5netcdf"))
+    except OSError as error:
+        reason = f"store could not be written ({error.strerror}); what it held is unchanged"
+        raise OSError(error.errno, reason, str(path)) from error
+
+
+def _refusal(path: Path, reason: str) -> ValueError:
+    return ValueError(f"store {path} {reason}. It was left as it is")
+
+
+def load(path: Path, experiment: Experiment) -> xr.Dataset:
+    """Read the store at `path`, or refuse it if it is damaged or from another experiment."""
+    if path.stat().st_size > 2 * MAX_BYTES:
+        raise _refusal(path, "is too large to be a store")
+    content = io.BytesIO(path.read_bytes())
+    try:
+        stored = xr.load_dataset(content, engine="h5netcdf")
+    except Exception as error:  # HDF5 reports damage through many kinds of exception
+        raise _refusal(path, f"is damaged or is not a netCDF-4 file ({error})") from error
+    attrs = _plain(stored.attrs)
+    if "mfsgd_format" not in attrs:
+        raise _refusal(path, "was not made by mfsgd")
+    if attrs["mfsgd_format"] != FORMAT_VERSION:
+        raise _refusal(path, f"has the format {attrs['mfsgd_format']}, which needs a newer mfsgd")
+    if attrs.get("sha256") != checksum(stored):
+        raise _refusal(path, "is damaged or was edited: its checksum does not match")
+
+    held = {name: value for name, value in attrs.items() if name not in OWN_ATTRS}
+    held |= _layout(stored)
+    empty = {name: 0 for name in experiment.variables}
+    asked = _plain(dict(experiment.settings)) | _layout(xr.Dataset(empty, experiment.coords))
+    differences = [
+        f"{name} is {held.get(name)!r} there and {asked.get(name)!r} here"
+        for name in sorted(held.keys() | asked.keys())
+        if held.get(name) != asked.get(name)
+    ]
+    if differences:
+        raise _refusal(path, "was made with other settings: " + "; ".join(differences))
+    return stored
+
+
+def _layout(dataset: xr.Dataset) -> dict:
+    coords = {name: coord for name, coord in dataset.coords.items() if name != "replica"}
+    return _plain(coords) | {"the list of variables": sorted(map(str, dataset.data_vars))}
+
+
+@contextmanager
+def claim(store: str | os.PathLike[str]) -> Iterator[Path]:
+    """Become the only writer of `store`. The system frees the lock if this process dies."""
+    if not isinstance(store, str | os.PathLike):
+        raise TypeError(f"store must be the path of a file, not {store!r}")
+    path = Path(store).expanduser().resolve()
+    if path.exists() and not path.is_file():
+        raise ValueError(f"store must be the path of a file, and {path} is not one")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(path.with_name(f".{path.name}.lock"), blocking=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise _refusal(path, "is being written by another run") from None
+    try:
+        remove_drafts(path)
+        yield path
+    finally:
+        lock.release()

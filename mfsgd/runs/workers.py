@@ -1,0 +1,151 @@
+"""Where replicas are computed: in this process, in local worker processes, or on Dask."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, Future
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import loky
+import numpy as np
+import psutil
+from threadpoolctl import threadpool_limits
+
+from mfsgd.runs.experiment import Measurement
+
+ONE_THREAD = {
+    f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")
+} | {"VECLIB_MAXIMUM_THREADS": "1"}
+
+CHUNK_SECONDS = 1.0
+"""A worker hands back what it has finished after this long, even with replicas left to do."""
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """The first `count` replicas of a task, stacked, and the error that stopped the next."""
+
+    count: int
+    stacked: Measurement
+    seconds: float
+    error: Exception | None
+
+
+class _OneBlasThread:
+    """Holds BLAS to one thread while any thread of this process is inside.
+
+    Its rounding then does not depend on the number of workers. Dask runs several tasks in one
+    process, so the limit is lifted only by the last to leave.
+    """
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.inside = 0
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if self.inside == 0:
+                self.limits = threadpool_limits(1)
+            self.inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.inside -= 1
+            if self.inside == 0:
+                self.limits.restore_original_limits()
+
+
+_one_blas_thread = _OneBlasThread()
+
+
+def compute(measure: Callable[[int], Measurement], numbers: Sequence[int]) -> Chunk:
+    """Measure the replicas `numbers` in turn, until one fails or the chunk's time is up."""
+    rows: list[Measurement] = []
+    error = None
+    with _one_blas_thread:
+        start = time.monotonic()
+        for number in numbers:
+            try:
+                rows.append(measure(number))
+            except Exception as failure:  # raised by the runner, once the rows before it are safe
+                error = failure
+            if error or time.monotonic() - start > CHUNK_SECONDS:
+                break
+    stacked = {name: np.stack([row[name] for row in rows]) for name in (rows[0] if rows else ())}
+    return Chunk(len(rows), stacked, time.monotonic() - start, error)
+
+
+@dataclass(frozen=True)
+class Pool:
+    """An executor, with the number of tasks to keep in it (which can change on a cluster)."""
+
+    executor: Executor
+    capacity: Callable[[], int]
+
+
+class _InProcess(Executor):
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future:
+        future: Future = Future()
+        future.set_result(fn(*args, **kwargs))
+        return future
+
+
+def _follow(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and exit if the parent is killed."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def watch() -> None:
+        process = psutil.Process()
+        while process.ppid() == parent and psutil.pid_exists(parent):
+            time.sleep(1)
+        os._exit(1)
+
+    if psutil.Process().ppid() == parent:  # not so behind a launcher, as in a Windows venv
+        threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def local(workers: int) -> Iterator[Pool]:
+    """Use `workers` processes, which stay up for the next call, or this one if `workers` is 1.
+
+    loky starts them without importing the caller's script, so it needs no `__main__` guard.
+    """
+    if workers == 1:
+        yield Pool(_InProcess(), lambda: 1)
+        return
+    executor = loky.get_reusable_executor(
+        workers, timeout=120, env=ONE_THREAD, initializer=_follow, initargs=(os.getpid(),)
+    )
+    try:
+        yield Pool(executor, lambda: workers + 1)
+    except BaseException:
+        executor.shutdown(wait=True, kill_workers=True)
+        raise
+
+
+@contextmanager
+def cluster(scheduler: Any) -> Iterator[Pool]:
+    """Use a Dask client, or connect to a scheduler's address for the length of the run."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ValueError("scheduler needs Dask: install mfsgd with its [dask] extra") from None
+    if not isinstance(scheduler, str | Client):
+        raise TypeError(f"scheduler must be an address or a Dask client, not {scheduler!r}")
+    client = scheduler
+    if isinstance(scheduler, str):
+        try:
+            client = Client(scheduler, timeout=10, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise ValueError(f"scheduler {scheduler!r} cannot be reached: {error}") from error
+    executor = client.get_executor(pure=False)
+    try:
+        yield Pool(executor, lambda: 2 * max(1, sum(client.nthreads().values())))
+    finally:
+        executor.shutdown(wait=False)
+        if client is not scheduler:
+            client.close()

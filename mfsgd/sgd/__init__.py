@@ -1,0 +1,1 @@
+"""SGD at a finite width N."""

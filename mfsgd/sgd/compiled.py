@@ -1,0 +1,60 @@
+"""The compiled engine: the arrays that the kernel works on, and the choice of their precision."""
+
+import numpy as np
+import scipy.linalg  # noqa: F401  (loads the kernel's BLAS before its threads are limited)
+from numpy.typing import NDArray
+
+from mfsgd.checks import Array
+from mfsgd.model.problem import Problem
+from mfsgd.sgd import kernel
+
+SMALLEST_SINGLE_STEP = 1e-6
+"""Weights are float32 while α/N is at least this share of their initial size, and float64 below
+it, where a step would be only a few units in their last place."""
+
+
+def precision(problem: Problem, N: int) -> type[np.floating]:
+    """The floating-point type of the weights of a network of width N."""
+    single = problem.alpha / N >= SMALLEST_SINGLE_STEP * problem.init_scale
+    return np.float32 if single else np.float64
+
+
+def seed_lanes(rng: np.random.Generator) -> NDArray[np.uint32]:
+    """A random 128-bit state for each lane of the kernel's noise generator."""
+    return rng.integers(2**32, size=4 * kernel.LANES, dtype=np.uint32)
+
+
+def padded_zeros(size: int, dtype: type[np.floating]) -> Array:
+    """Room for `size` numbers, rounded up to whole rounds of the noise generator."""
+    return np.zeros(-(-size // kernel.ROUND) * kernel.ROUND, dtype)
+
+
+class CompiledNetwork:
+    """The same steps as `ReferenceNetwork`, on weights laid out as (d, N)."""
+
+    BYTES = 32
+    """Working memory for each weight and each pre-activation."""
+
+    def __init__(
+        self, problem: Problem, W: Array, beta: float, noise_std: float, rng: np.random.Generator
+    ) -> None:
+        N, d = W.shape
+        self.dtype = precision(problem, N)
+        self.flat = padded_zeros(N * d, self.dtype)
+        self.W = self.flat[: N * d].reshape(d, N)
+        self.W[:] = W.T
+        self.activation = kernel.ACTIVATIONS.index(problem.phi.name)
+        self.alpha = problem.alpha
+        self.noise = noise_std * N**-beta if beta < np.inf else 0.0
+        self.state = seed_lanes(rng)
+
+    def train(self, x: Array, y: Array, sizes: NDArray[np.int64]) -> None:
+        """Take one step for each entry of `sizes`, on that many of the next rows of x and y."""
+        x = x.astype(self.dtype)
+        kernel.train(
+            self.flat, self.W, x, y, sizes, self.activation, self.alpha, self.noise, self.state
+        )
+
+    def weights(self) -> Array:
+        """The weights, as the rows of an (N, d) array."""
+        return self.W.T.astype(np.float64, order="C")

@@ -1,0 +1,40 @@
+"""The paper's update (2) in plain NumPy: the reference for every other engine."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mfsgd.checks import Array
+from mfsgd.model.problem import Problem
+
+
+def step(problem: Problem, W: Array, x: Array, y: Array, eps: Array | float, beta: float) -> Array:
+    """Wⁱ + α/(N|B|) Σ_{(x,y)∈B} (y − g(x)) φ′(Wⁱ·x) x + εⁱ/N^β, for each row Wⁱ of W."""
+    N, B = len(W), len(y)
+    u = W @ x.T  # u[i, b] = Wⁱ·x_b
+    g = problem.phi.value(u).mean(axis=0)
+    descent = ((y - g) * problem.phi.slope(u)) @ x
+    return W + problem.alpha / (N * B) * descent + eps * N**-beta
+
+
+class ReferenceNetwork:
+    """A network that takes `step` after `step`, in double precision."""
+
+    BYTES = 48
+    """Working memory for each weight and each pre-activation."""
+
+    def __init__(
+        self, problem: Problem, W: Array, beta: float, noise_std: float, rng: np.random.Generator
+    ) -> None:
+        self.problem, self.W, self.beta, self.rng = problem, W, beta, rng
+        self.noise_std = noise_std if beta < np.inf else 0.0
+
+    def train(self, x: Array, y: Array, sizes: NDArray[np.int64]) -> None:
+        """Take one step for each entry of `sizes`, on that many of the next rows of x and y."""
+        for size, stop in zip(sizes, np.cumsum(sizes), strict=True):
+            batch = slice(stop - size, stop)
+            eps = self.rng.normal(0, self.noise_std, self.W.shape) if self.noise_std else 0.0
+            self.W = step(self.problem, self.W, x[batch], y[batch], eps, self.beta)
+
+    def weights(self) -> Array:
+        """The weights, as the rows of an (N, d) array."""
+        return self.W.copy()
