@@ -67,7 +67,7 @@ def _dispatch(arguments: argparse.Namespace) -> None:
         print(f"Book: {page.absolute()}")
     elif arguments.command == "run":
         given = sources.read_values(arguments.file) if arguments.file else {}
-        given.update(arguments.values)
+        given.update((name, value.removeprefix(" ")) for name, value in arguments.values)
         notebook, page = site.run(
             arguments.chapter, given, arguments.out.expanduser(), refresh=arguments.refresh
         )

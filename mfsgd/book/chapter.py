@@ -156,8 +156,15 @@ class Chapter:
             },
         )
         # Jupyter knows nothing of glue, so it gets the caption with its numbers filled in.
-        filled = re.sub(r"\{glue:text\}`(.+?)`", lambda m: self._texts.get(m[1], m[0]), caption)
+        filled = re.sub(
+            r"\{glue:text\}`(.+?)`", lambda m: _plain(self._texts.get(m[1], m[1])), caption
+        )
         _show({"text/markdown": filled}, {"mfsgd": {"kind": "caption", "name": label}})
+
+
+def _plain(text: str) -> str:
+    """Keep Markdown from reading anything into a text, which may be a user's."""
+    return re.sub(r"[\\`*_$<>&\[\]\n]", lambda m: f"&#{ord(m[0])};", text)
 
 
 def _cell(text: str) -> str:

@@ -1,7 +1,5 @@
 """Execute a chapter through papermill, in a kernel of the calling interpreter."""
 
-import copy
-import os
 import re
 import sys
 import tempfile
@@ -19,11 +17,17 @@ KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 class _OwnSpec(KernelSpecManager):
     """Answers with this interpreter, whatever kernels are installed."""
 
+    def __init__(self, profile: str) -> None:
+        super().__init__()
+        self.profile = profile
+
     def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
-        # The working folder stays off the path, where a file such as random.py would do harm.
-        launch = [sys.executable, "-P", "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+        launch = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
         options = ["--InteractiveShellApp.ignore_cwd=True", "--IPKernelApp.log_level=ERROR"]
-        return KernelSpec(argv=launch + options, language="python")
+        # The working folder stays off the path, where a file such as random.py would do harm.
+        # A fresh profile keeps the user's IPython start-up files out of the results.
+        env = {"PYTHONSAFEPATH": "1", "IPYTHONDIR": self.profile}
+        return KernelSpec(argv=launch + options, language="python", env=env)
 
 
 class _Terminal:
@@ -69,14 +73,10 @@ def execute(notebook: NotebookNode, values: dict[str, Any], name: str) -> Notebo
 
         class Manager(AsyncKernelManager):
             def __init__(self, **options: Any) -> None:
-                super().__init__(**options, kernel_spec_manager=_OwnSpec())
-
-            async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
-                # A fresh profile keeps the user's IPython start-up files out of the results.
-                await super().start_kernel(**options, env=os.environ | {"IPYTHONDIR": scratch})
+                super().__init__(**options, kernel_spec_manager=_OwnSpec(scratch))
 
         source = Path(scratch) / "chapter.ipynb"
-        nbformat.write(copy.deepcopy(notebook), source)
+        nbformat.write(notebook, source)
         try:
             executed = papermill.execute_notebook(
                 source,

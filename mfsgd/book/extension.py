@@ -84,10 +84,29 @@ def _configure(app: Sphinx, config: Config) -> None:
     config.bibtex_bibfiles = sorted(str(path) for path in found)
 
 
+def _drop_thebe(app: Sphinx, page: str, template: str, context: dict[str, Any], _: Any) -> None:
+    """Jupyter Book always adds the scripts of Thebe, which name an outside host."""
+    context["script_files"] = [
+        script
+        for script in context.get("script_files", [])
+        if "thebe" not in f"{script.filename} {script.attributes}".lower()
+    ]
+
+
+def _trim(app: Sphinx, error: Exception | None) -> None:
+    """Remove the builds of MathJax that no page loads, and source maps: most of the site's size."""
+    static = Path(app.outdir) / "_static"
+    for path in [*static.glob("mathjax/*.js"), *static.rglob("*.map")]:
+        if path.name != "tex-chtml.js":
+            path.unlink()
+
+
 def setup(app: Sphinx) -> dict[str, Any]:
     app.add_config_value("mfsgd_absent_pages", {}, "env")
     app.add_css_file("mfsgd.css")
     app.add_post_transform(_OutsideReferences)
     app.connect("config-inited", _configure)
     app.connect("source-read", _place_figures)
+    app.connect("html-page-context", _drop_thebe, priority=900)
+    app.connect("build-finished", _trim, priority=900)
     return {"parallel_read_safe": True}

@@ -120,7 +120,12 @@ def run(name: str, given: dict[str, Any], out: Path, *, refresh: bool = False) -
         stage = Path(scratch)
         _stage_alone(name, stage)
         (stage / f"{name}.ipynb").write_bytes(executed)
-        pages = _render(stage)
-        (pages / f"{name}.ipynb").write_bytes(executed)
-        folder.publish(pages, out / name)
+        try:
+            pages = _render(stage)
+            (pages / f"{name}.ipynb").write_bytes(executed)
+            folder.publish(pages, out / name)
+        except (RuntimeError, OSError) as error:
+            with tempfile.NamedTemporaryFile(prefix=name, suffix=".ipynb", delete=False) as kept:
+                kept.write(executed)
+            raise RuntimeError(f"{error}\nThe executed notebook is kept as {kept.name}") from None
     return [out / name / f"{name}{suffix}" for suffix in (".ipynb", ".html")]

@@ -96,7 +96,10 @@ def check(notebook: NotebookNode, given: dict[str, Any]) -> dict[str, Any]:
     namespace: dict[str, Any] = {}
     exec("\n".join(_tagged(notebook, "parameters")), namespace)
     namespace.update(given)
-    exec("\n".join(_tagged(notebook, "check")), namespace)
+    try:
+        exec("\n".join(_tagged(notebook, "check")), namespace)
+    except (MemoryError, OverflowError) as error:
+        raise ValueError(f"{', '.join(given)}: too large to run ({error})") from None
     parsed = getattr(namespace.get("chapter"), "parameters", None)
     if parsed is None or set(parsed) != set(names):
         raise RuntimeError(

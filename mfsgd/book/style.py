@@ -4,6 +4,7 @@ from typing import Any
 
 import matplotlib as mpl
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
@@ -41,6 +42,29 @@ _SETTINGS: dict[Any, Any] = {
 }
 
 
+def _require_finite(*arrays: Any) -> None:
+    for array in arrays:
+        ragged = isinstance(array, list | tuple)
+        if not all(np.isfinite(part).all() for part in (array if ragged else [array])):
+            raise ValueError("a band or a histogram holds NaN or an infinite value")
+
+
+class _Axes(Axes):
+    """Refuses NaN where matplotlib would drop it and leave no trace in the artists."""
+
+    def fill_between(self, x: Any, y1: Any, y2: Any = 0, *args: Any, **options: Any) -> Any:
+        _require_finite(x, y1, y2)
+        return super().fill_between(x, y1, y2, *args, **options)
+
+    def fill_betweenx(self, y: Any, x1: Any, x2: Any = 0, *args: Any, **options: Any) -> Any:
+        _require_finite(y, x1, x2)
+        return super().fill_betweenx(y, x1, x2, *args, **options)
+
+    def hist(self, x: Any, *args: Any, **options: Any) -> Any:
+        _require_finite(x)
+        return super().hist(x, *args, **options)
+
+
 def subplots(nrows: int = 1, ncols: int = 1, *, height: float = 0, **options: Any) -> Any:
     """Return a figure as wide as the page, in the book's style, and its axes.
 
@@ -52,6 +76,7 @@ def subplots(nrows: int = 1, ncols: int = 1, *, height: float = 0, **options: An
     height = height or (3.4 if ncols == nrows == 1 else 0.5 + 2.6 * nrows)
     figure = Figure(figsize=(WIDTH, height), dpi=DPI, layout="constrained")
     FigureCanvasAgg(figure)
+    options.setdefault("subplot_kw", {"axes_class": _Axes})
     return figure, figure.subplots(nrows, ncols, **options)
 
 

@@ -100,7 +100,8 @@ def optional(rule: Rule) -> Rule:
     """What `rule` takes, or None, also spelled none or null."""
 
     def read(name: str, value: object) -> Any:
-        return None if str(value).strip().lower() in ("none", "null", "") else rule(name, value)
+        absent = str(value).strip().lower() in ("none", "null", "~", "")
+        return None if absent else rule(name, value)
 
     return read
 
