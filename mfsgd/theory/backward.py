@@ -44,7 +44,7 @@ def _layer(flow: Flow, neurons: Neurons, g: Array) -> float:
     A diffusion (s²/2)Δ holds it at the mean distance s²d / (2|v(0+)|) against the inward flow.
     """
     problem = flow.grid.problem
-    inward = -problem.alpha * flow.grid.cone @ flow.grid.residual(g)
+    inward = -problem.alpha * float(flow.grid.cone @ flow.grid.residual(g))
     return flow.collapsed(neurons) * problem.d / (2 * inward) if inward > 0 else 0.0
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.integrate import solve_ivp
-from scipy.interpolate import PchipInterpolator
+from scipy.interpolate import CubicSpline
 
 from mfsgd.checks import Array
 from mfsgd.theory import laws
@@ -84,11 +84,12 @@ class Flow:
     def density(self, s: float, r: Array) -> Array:
         """Return the density of |w| under μ̄_s at the radii r, without any mass at the origin."""
         neurons, spacing = self.at(s)
-        radii, first = np.unique(neurons.r, return_index=True)
-        if radii.size < 2:
-            return np.zeros_like(r)
-        log_density = PchipInterpolator(radii, np.log(self.omega / spacing)[first])
+        # Radius and log density are smooth in the particle's number, if not in each other.
+        n = spacing.size
+        curve = CubicSpline(np.arange(n), [neurons.r, np.log(self.omega / spacing)], axis=1)
+        radii, log_density = curve(np.linspace(0, n - 1, 16 * n))
+        radii = np.maximum.accumulate(radii)
         inside = (r >= radii[0]) & (r <= radii[-1])
         if self.grid.problem.d == 1:  # the density does not vanish at the origin
             inside |= (r < radii[0]) & (r >= radii[0] - 10 * spacing[0])
-        return np.exp(log_density(np.clip(r, radii[0], radii[-1]))) * inside
+        return np.exp(np.interp(r, radii, log_density)) * inside

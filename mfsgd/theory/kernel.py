@@ -46,7 +46,7 @@ def _deposit(x: Array, mass: Array, size: int) -> Array:
     cell = np.floor(x)
     shares = np.vander(x - cell, 6, increasing=True) @ PIECES * mass[:, None]
     nodes: NDArray[np.intp] = cell.astype(np.intp)[:, None] + REACH + 2
-    return np.bincount(nodes.ravel(), shares.ravel(), size + 6)
+    return np.bincount(nodes.ravel(), shares.ravel(), size + 6).astype(float)
 
 
 def _sharpening(blurs: int, terms: int = 7) -> Array:
