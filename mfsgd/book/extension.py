@@ -10,6 +10,7 @@ from nbformat import NotebookNode
 from sphinx import addnodes
 from sphinx.application import Sphinx
 from sphinx.config import Config
+from sphinx.transforms import SphinxTransform
 from sphinx.transforms.post_transforms import SphinxPostTransform
 
 from mfsgd.book.chapter import HIDDEN
@@ -52,6 +53,17 @@ def _place_figures(app: Sphinx, docname: str, source: list[str]) -> None:
         for part in (_lay_out(cell) if cell.cell_type == "code" else [cell])
     ]
     source[0] = json.dumps(notebook)
+
+
+class _Verbatim(SphinxTransform):
+    """Keep smart quotes and dashes out of glued text, which may be a user's path."""
+
+    default_priority = 700
+
+    def apply(self, **options: Any) -> None:
+        for node in self.document.findall(nodes.inline):
+            if "pasted-text" in node["classes"]:
+                node["support_smartquotes"] = False
 
 
 class _OutsideReferences(SphinxPostTransform):
@@ -104,6 +116,7 @@ def _trim(app: Sphinx, error: Exception | None) -> None:
 def setup(app: Sphinx) -> dict[str, Any]:
     app.add_config_value("mfsgd_absent_pages", {}, "env")
     app.add_css_file("mfsgd.css")
+    app.add_transform(_Verbatim)
     app.add_post_transform(_OutsideReferences)
     app.connect("config-inited", _configure)
     app.connect("source-read", _place_figures)

@@ -1,0 +1,89 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from mfsgd.book import site, sources
+from mfsgd.cli import main
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def no_kernel(monkeypatch):
+    monkeypatch.setattr(site, "execute", lambda *_: pytest.fail("bad input reached a kernel"))
+
+
+def test_params_lists_names_defaults_and_meanings():
+    command = [sys.executable, "-m", "mfsgd", "params", "setting"]
+    lines = subprocess.check_output(command, encoding="utf-8").splitlines()
+    assert ["alpha", "0.1", "learning", "rate"] in [line.split() for line in lines]
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("params seting", "Did you mean 'setting'"),
+        ("run ../setting", "there is no chapter"),
+        ("run setting -p replica 3", "Did you mean 'replicas'"),
+        ("run setting -p t 3", "Did you mean 'T'"),
+        ("run setting -p activation rmap", "Did you mean 'ramp'"),
+        ("run setting -p d ten", "d must be an integer"),
+        ("run setting -p d 3/2", "d must be a whole number"),
+        ("run setting -p d open('made','w')", "d must be an integer"),
+        ("run setting -p beta 0.4", "beta must be at least 0.5"),
+        ("run setting -p alpha -1e-3", "alpha must be above 0"),
+        ("run setting -p delta 1", "delta must be below 1"),
+        ("run setting -p widths 10,x", "each of widths must be an integer"),
+        ("run setting -p widths 10 -p T 0.01", "T is too short"),
+        ("run setting -p widths 1e6 -p d 1e8", "GB of memory"),
+        ("run setting -p replicas 1e15", "GB of memory"),
+        ("run setting -p T 1e300", "steps"),
+        ("run setting -p d 2 --refresh", "takes no parameters"),
+        ("run setting -f absent.yml", "cannot read absent.yml"),
+        ("run setting -f broken.yml", "neither YAML nor JSON"),
+        ("run setting -f list.yml", "must map names to values"),
+        ("run setting --out list.yml", "is not a folder"),
+        ("build --out mine", "did not make"),
+    ],
+)
+def test_bad_input_exits_2_before_any_work(command, cause, no_kernel, capsys):
+    Path("mine/html").mkdir(parents=True)
+    for name, content in {"broken.yml": "d: [", "list.yml": "- 1", "mine/html/a": ""}.items():
+        Path(name).write_text(content)
+    before = set(Path().rglob("*"))
+    assert main(command.split()) == 2
+    assert cause in capsys.readouterr().err
+    assert set(Path().rglob("*")) == before
+
+
+def test_the_command_line_overrides_the_file(monkeypatch):
+    def execute(notebook, values, name):
+        assert values == {"d": 3, "beta": 0.75}
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(site, "execute", execute)
+    Path("mine.yml").write_text("d: 2\nbeta: 3/4\n")
+    assert main(["run", "setting", "-p", "d", "3", "-f", "mine.yml"]) == 130
+
+
+def test_an_installed_book_is_not_refreshed(monkeypatch, no_kernel, capsys):
+    monkeypatch.setattr(sources, "IN_CHECKOUT", False)
+    assert main(["build", "--refresh"]) == 2
+    assert "needs a checkout" in capsys.readouterr().err
+
+
+def test_a_run_that_diverges_exits_1_and_keeps_the_earlier_page(capsys):
+    page = Path("_build/setting/setting.html")
+    page.parent.mkdir(parents=True)
+    page.write_text("earlier")
+    page.with_name(".mfsgd-files").write_text(page.name)
+    command = "run setting -p activation relu -p alpha 1e200 -p widths 20"
+    assert main(command.split()) == 1
+    message = capsys.readouterr().err
+    assert "diverged" in message and "Traceback" not in message
+    assert page.read_text() == "earlier"
