@@ -94,7 +94,7 @@ class Chapter:
     def _glue(self, name: str, result: dict[str, Any]) -> None:
         self._texts[name] = result["text"]
         _show(
-            {HIDDEN + "text/plain": f"'{result['text']}'"},  # MyST-NB takes off one pair of quotes
+            {HIDDEN + "text/plain": repr(result["text"])},
             {
                 "scrapbook": {"name": name, "mime_prefix": HIDDEN},
                 "mfsgd": {"kind": "number", "name": name, "results": [result]},

@@ -1,5 +1,6 @@
 """Execute a chapter through papermill, in a kernel of the calling interpreter."""
 
+import logging
 import re
 import sys
 import tempfile
@@ -92,6 +93,10 @@ def execute(notebook: NotebookNode, values: dict[str, Any], name: str) -> Notebo
             where = f"{error.ename} in code cell {error.exec_count}"
             cause = "" if error.ename == "DivergenceError" else f" ({where})"
             raise RuntimeError(f"{name} failed: {error.evalue}{cause}") from None
+        except KeyboardInterrupt:
+            # The interrupted cell's task is never awaited, and asyncio would print its traceback.
+            logging.getLogger("asyncio").disabled = True
+            raise
         except DeadKernelError:
             raise RuntimeError(f"{name} failed: its kernel died, perhaps for memory") from None
     return _tidy(executed)
