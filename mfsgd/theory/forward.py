@@ -12,7 +12,7 @@ from scipy.integrate import solve_ivp
 from scipy.interpolate import CubicSpline
 
 from mfsgd.checks import Array
-from mfsgd.theory import laws
+from mfsgd.theory.laws import Particles
 from mfsgd.theory.neurons import Grid, Neurons
 
 MAX_EVALUATIONS = 100_000
@@ -35,11 +35,11 @@ class Counted:
 
 
 class Flow:
-    """The solution on [0, T], from particles that start `step` apart in log r."""
+    """The solution on [0, T], from the given particles."""
 
-    def __init__(self, grid: Grid, step: float, T: float, tolerance: float) -> None:
-        self.grid, self.T = grid, T
-        self.start, self.omega, self.spacing = laws.particles(grid.problem, step)
+    def __init__(self, grid: Grid, particles: Particles, T: float, tolerance: float) -> None:
+        self.grid, self.particles, self.T = grid, particles, T
+        self.start, self.omega, self.spacing = particles.r, particles.omega, particles.spacing
         self.blur = np.minimum(1.5 * self.spacing, self.start / 8)
         n = self.start.size
         slack = tolerance * grid.problem.init_scale if grid.pointed else 1e-200
@@ -61,6 +61,8 @@ class Flow:
             )
         self.evaluations, self._state = rates.calls, solution.sol
         self.extent = max(float(radii.min()), 0.0), float(radii.max())
+        scaled = np.log(np.maximum(radii, 0) + 0.05 * min(grid.problem.init_scale, 1.0))
+        self._gaps = np.diff(scaled, axis=0).max(axis=1) * (self.omega[1:] > 1e-11)
         sunk = self.omega @ np.maximum(-radii, 0)
         if np.max(np.maximum.accumulate(sunk) - sunk) > 1e-6 * grid.problem.init_scale:
             raise ValueError(
@@ -71,6 +73,12 @@ class Flow:
     def _rates(self, s: float, state: Array) -> Array:
         neurons = Neurons(self.grid, state[: self.start.size], self.blur)
         return np.concatenate(neurons.velocity(neurons.output(self.omega), derivatives=1))
+
+    def refined_particles(self) -> Particles:
+        """Return about twice the particles, with more where the flow has torn them apart."""
+        extra = np.clip(self._gaps / self.grid.h - 2, 0, 20) * self.grid.curved
+        base = 1.5 if extra.max() > 2 else 2.0
+        return self.particles.refined(base + extra / max(1.0, extra.mean()))
 
     def at(self, s: float) -> tuple[Neurons, Array]:
         """Return the particles at the time s, and the distances between them."""

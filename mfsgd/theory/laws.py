@@ -4,10 +4,13 @@ Both rules are trapezoid rules in a logarithmic variable, which converge faster 
 of the step on smooth integrands.
 """
 
+import copy
 from typing import Any
 
 import numpy as np
 from scipy import stats
+from scipy.interpolate import make_interp_spline
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 from scipy.special import expit
 
 from mfsgd.checks import Array
@@ -25,26 +28,54 @@ def initial_law(problem: Problem) -> Any:
     return stats.powerlaw(d, scale=problem.init_scale * np.sqrt((d + 2) / d))
 
 
-def particles(problem: Problem, h: float) -> tuple[Array, Array, Array]:
-    """Return radii r_j, masses ω_j and spacings that stand for μ₀, about h apart in log r.
+class Particles:
+    """Radii r_j, masses ω_j and spacings that stand for μ₀.
 
-    The nodes thin out towards the origin, and crowd towards the edge of a ball.
+    They are evenly spaced in a label u, and start h apart in log r, thinning out towards the
+    origin and crowding towards the edge of a ball. `refined` then bends the map from u to r.
     """
-    law, d = initial_law(problem), problem.d
-    ball = problem.init == "ball"
-    if ball:
-        h *= min(1.0, 2 / np.sqrt(d))  # this law is 1/d wide, where χ_d is 1/√d wide
-    low = np.log(max(law.ppf(TAIL), 1e-8 * problem.init_scale))
-    high = np.log(law.isf(TAIL))
-    knee = np.log(min(problem.init_scale, 1.0)) - 3
-    xi = np.arange(max(low, knee - 3), high + 0.1 + 24 * h, h)
-    x, dx = xi - np.exp(knee - xi), h * (1 + np.exp(knee - xi))
-    if ball:
-        x, dx = high - h * np.logaddexp(0, (high - x) / h), dx * expit((high - x) / h)
-    keep = (x > low - 1) & (x <= high) & (dx > 1e-9 * h)
-    r, spacing = np.exp(x[keep]), np.exp(x[keep]) * dx[keep]
-    omega = law.pdf(r) * spacing
-    return r, omega / omega.sum(), spacing
+
+    def __init__(self, problem: Problem, h: float) -> None:
+        self._law, self._ball = initial_law(problem), problem.init == "ball"
+        if self._ball:  # this law is 1/d wide, where χ_d is 1/√d wide
+            h *= min(1.0, 2 / np.sqrt(problem.d))
+        self._h, self._knee = h, np.log(min(problem.init_scale, 1.0)) - 3
+        low = np.log(max(self._law.ppf(TAIL), 1e-8 * problem.init_scale))
+        self._high = np.log(self._law.isf(TAIL))
+        xi = np.arange(max(low, self._knee - 3), self._high + 0.1 + 24 * h, h)
+        x, dx = self._map(xi)
+        xi = xi[(x > low - 1) & (x <= self._high) & (dx > 1e-9)]
+        self._place(xi, np.full(xi.size, h))
+
+    def _map(self, xi: Array) -> tuple[Array, Array]:
+        """Return log r at ξ, and its derivative."""
+        thinning = np.exp(self._knee - xi)
+        x, dx, h = xi - thinning, 1 + thinning, self._h
+        if self._ball:
+            room = (self._high - x) / h
+            return self._high - h * np.logaddexp(0, room), dx * expit(room)
+        return x, dx
+
+    def _place(self, xi: Array, step: Array) -> None:
+        x, dx = self._map(xi)
+        self._xi, self.r = xi, np.exp(x)
+        self.spacing = self.r * dx * step
+        mass = self._law.pdf(self.r) * self.spacing
+        self.omega = mass / mass.sum()
+
+    def refined(self, factor: Array) -> "Particles":
+        """Return a rule with about factor_j particles between the j-th and the next."""
+        u = np.arange(self.r.size)
+        factor = gaussian_filter1d(maximum_filter1d(factor, 5), 2.5, mode="nearest", truncate=8)
+        label = make_interp_spline(u[1:] - 0.5, factor, k=5).antiderivative()
+        xi = make_interp_spline(u, self._xi, k=5)
+        labels = np.arange(label(0), label(u[-1]))
+        places = np.interp(labels, label(u), u)
+        for _ in range(4):  # Newton's method
+            places -= (label(places) - labels) / label(places, 1)
+        finer = copy.copy(self)
+        finer._place(xi(places), xi(places, 1) / label(places, 1))
+        return finer
 
 
 def data_rule(problem: Problem, h: float) -> tuple[Array, Array, Array]:

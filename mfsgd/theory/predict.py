@@ -1,6 +1,7 @@
 """Solve at finer and finer resolutions, until two in a row agree."""
 
 import warnings
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +13,7 @@ from mfsgd.model.problem import Problem
 from mfsgd.theory import profiles
 from mfsgd.theory.backward import Solution, sweep
 from mfsgd.theory.forward import Flow
+from mfsgd.theory.laws import Particles
 from mfsgd.theory.neurons import Grid
 from mfsgd.theory.prediction import QUANTITIES, AccuracyWarning, Prediction, quantities
 
@@ -22,12 +24,15 @@ MAX_WORK = 5e7
 """No level is refined once it has taken this much work, a few seconds' worth, for 30 columns."""
 
 
-def solve(problem: Problem, times: Array, observables: list[Observable], level: int) -> Solution:
-    """Solve once. Each level doubles the particles, and refines the table and the time steps."""
+def solutions(problem: Problem, times: Array, observables: list[Observable]) -> Iterator[Solution]:
+    """Solve again and again, each time with more particles, a finer table and shorter steps."""
     h = min(0.1, 0.7 / np.sqrt(problem.d))
-    grid = Grid(problem, h / 2 ** (level / 2))
-    flow = Flow(grid, h / 2 ** (level + 1), times[-1], max(3e-8 / 4**level, 1e-12))
-    return sweep(flow, times, observables, 2e-5 / 4**level)
+    particles = Particles(problem, h / 2)
+    for level in range(MAX_LEVEL + 1):
+        grid = Grid(problem, h / 2 ** (level / 2))
+        flow = Flow(grid, particles, times[-1], max(3e-8 / 4**level, 1e-12))
+        yield sweep(flow, times, observables, 2e-5 / 4**level)
+        particles = flow.refined_particles()
 
 
 def _allowed(solution: Solution, count: int, rtol: float) -> Array:
@@ -94,7 +99,8 @@ def predict(
     for observable in resolved:
         profiles.require_radial(observable, problem)
 
-    fine = solve(problem, t, resolved, 0)
+    levels = solutions(problem, t, resolved)
+    fine = next(levels)
     for observable in resolved:  # again, wherever the weights have gone
         profiles.require_radial(observable, problem, np.linspace(*fine.flow.extent, 257)[1:])
     if not (fine.flow.grid.curved or fine.flow.grid.pointed):
@@ -104,8 +110,8 @@ def predict(
             stacklevel=2,
         )
     change = np.zeros(1)
-    for level in range(1, MAX_LEVEL + 1):
-        coarse, fine = fine, solve(problem, t, resolved, level)
+    for finer in levels:
+        coarse, fine = fine, finer
         before, change = change, np.abs(quantities(fine) - quantities(coarse))
         error = change * _safety(change, before)
         allowed = _allowed(fine, t.size, rtol)

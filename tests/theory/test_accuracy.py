@@ -1,5 +1,7 @@
 """The solver against values found in other ways, and against its own error estimate."""
 
+from itertools import islice
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -11,14 +13,21 @@ from mfsgd import Problem, TwoGaussians, predict
 from mfsgd.model.activations import ACTIVATIONS, Activation
 from mfsgd.model.observables import resolve
 from mfsgd.theory import laws
+from mfsgd.theory.backward import sweep
+from mfsgd.theory.forward import Flow
 from mfsgd.theory.neurons import Grid, Neurons
-from mfsgd.theory.predict import solve
+from mfsgd.theory.predict import solutions
 from mfsgd.theory.prediction import QUANTITIES, quantities
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 ALL = ["norm", "norm2", "risk"]
 SQUARE = Activation("square", lambda u: u * u, lambda u: 2 * u)
+
+
+def initial_output(problem, h):
+    grid, start = Grid(problem, h), laws.Particles(problem, h / 2)
+    return grid, Neurons(grid, start.r).output(start.omega)
 
 
 def stacked(theory):
@@ -46,8 +55,7 @@ def test_values_of_an_independent_solver(d, f, t, limit, var_init, var_sgd, drif
 def test_the_initial_output_is_a_gaussian_integral(d, activation):
     problem = Problem(TwoGaussians(d), activation=activation)
     h, phi = min(0.05, 0.35 / np.sqrt(d)), problem.phi
-    r, omega, _ = laws.particles(problem, h / 2)
-    g = Neurons(Grid(problem, h), r).output(omega)
+    _, g = initial_output(problem, h)
     i, pi, _ = laws.data_rule(problem, h)
     node = pi.argmax()
     law = stats.norm(scale=np.exp((i[node] + 0.5) * h) * 0.8 / np.sqrt(d))  # of w·x
@@ -147,21 +155,17 @@ def test_relu_shifts_every_radius_alike_until_it_reaches_the_origin():
 
 
 @pytest.mark.parametrize(("d", "activation"), [(1, "ramp"), (40, "smooth_ramp"), (2, "relu")])
-def test_the_backward_solution_against_a_perturbed_forward_one(d, activation, monkeypatch):
+def test_the_backward_solution_against_a_perturbed_forward_one(d, activation):
     """Tilting μ₀ by ε|w|² moves each limit by ε Cov_μ₀(ψ₀, |w|²)."""
     problem = Problem(TwoGaussians(d), activation=activation)
-    times, observables, particles = np.array([0, 2.0]), resolve(ALL), laws.particles
-    backward = solve(problem, times, observables, 1).init[1]
+    times, observables, grid = np.array([0, 2.0]), resolve(ALL), Grid(problem, 0.05)
 
-    def limit(epsilon):
-        def tilted(*arguments):
-            r, omega, spacing = particles(*arguments)
-            return r, omega * (1 + epsilon * (r * r - omega @ r**2)), spacing
+    def solve(epsilon):
+        start = laws.Particles(problem, 0.025)
+        start.omega *= 1 + epsilon * (start.r**2 - start.omega @ start.r**2)
+        return sweep(Flow(grid, start, 2.0, 1e-9), times, observables, 1e-6)
 
-        monkeypatch.setattr(laws, "particles", tilted)
-        return solve(problem, times, observables, 1).limit
-
-    assert_allclose((limit(1e-3) - limit(-1e-3)) / 2e-3, backward, rtol=2e-4)
+    assert_allclose((solve(1e-3).limit - solve(-1e-3).limit) / 2e-3, solve(0).init[1], rtol=2e-4)
 
 
 @pytest.mark.parametrize(
@@ -180,16 +184,15 @@ def test_the_order_of_convergence():
     problem = Problem(TwoGaussians(1))
 
     def risk(h):
-        grid = Grid(problem, h)
-        r, omega, _ = laws.particles(problem, h / 2)
-        return grid.risk(Neurons(grid, r).output(omega))
+        grid, g = initial_output(problem, h)
+        return grid.risk(g)
 
     errors = np.abs([risk(h) - risk(0.02) for h in (0.4, 0.3, 0.2)])
     assert np.all(np.log(errors[:-1] / errors[1:]) > 6 * np.log([4 / 3, 3 / 2]))
 
-    results = [quantities(solve(problem, np.array([8.0]), resolve(ALL), k)) for k in (0, 1, 2, 4)]
-    errors = np.array([np.abs(result / results[-1] - 1).max() for result in results[:-1]])
-    assert np.all(np.log2(errors[:-1] / errors[1:]) > 1.5)  # the time steps set this pace
+    results = [quantities(s) for s in islice(solutions(problem, np.array([8.0]), resolve(ALL)), 5)]
+    errors = np.array([np.abs(result / results[-1] - 1).max() for result in results[1:4]])
+    assert np.all(np.log2(errors[:-1] / errors[1:]) > 1.5)  # the time steps cap this order at 2
 
 
 @pytest.mark.parametrize(
@@ -197,6 +200,7 @@ def test_the_order_of_convergence():
     [
         ((1, 0.9), {"init": "ball"}, 1),
         ((2, 0.5), {"activation": "relu", "init_scale": 0.4, "alpha": 5}, 4),
+        ((2, 0.2), {"activation": "smooth_ramp", "init": "ball", "init_scale": 2, "alpha": 5}, 1),
         ((3, 0.0), {"activation": "relu", "init": "ball", "init_scale": 2}, 4),
         ((10, 0.2), {"activation": "smooth_ramp", "init_scale": 5}, 5),
         ((1000, 0.5), {"activation": "relu", "init": "ball", "init_scale": 5, "alpha": 0.5}, 20),

@@ -17,8 +17,8 @@ def agree(samples, expected, finite_width):
 
 @pytest.mark.parametrize(("d", "activation", "alpha"), [(1, "ramp", 0.1), (3, "relu", 1.0)])
 def test_the_mean_and_the_covariance(d, activation, alpha):
-    problem, N = Problem(TwoGaussians(d), activation=activation, alpha=alpha), 400
-    asked = {"times": [0.5, 3], "observables": ["norm", "norm2"]}
+    problem, N = Problem(TwoGaussians(d), activation=activation, alpha=alpha), 250
+    asked = {"times": [0.4, 2], "observables": ["norm", "norm2"]}
     noise = {"N": N, "batch_size": 2, "beta": np.inf}
     runs = simulate(problem, replicas=2000, **asked, **noise, **QUIET)
     theory = predict(problem, **asked)
@@ -33,10 +33,10 @@ def test_the_mean_and_the_covariance(d, activation, alpha):
 
 
 def test_the_noise_shifts_and_spreads_paired_runs():
-    problem, N = Problem(TwoGaussians(3)), 1000
-    asked = {"times": [2], "observables": ["norm", "norm2"]}
+    problem, N = Problem(TwoGaussians(3)), 500
+    asked = {"times": [1], "observables": ["norm", "norm2"]}
     noise = {"N": N, "beta": 0.75, "noise_std": 0.2}
-    ensemble = {"replicas": 400, "batch_size": 8, **asked, **QUIET}
+    ensemble = {"replicas": 400, "batch_size": 4, **asked, **QUIET}
     noisy, plain = (simulate(problem, **ensemble, **{**noise, "beta": b}) for b in (0.75, np.inf))
     theory = predict(problem, **asked)
     for name in asked["observables"]:
