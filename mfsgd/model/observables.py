@@ -55,9 +55,10 @@ def _resolve_one(name: object, entry: object, position: int) -> Observable:
         return Observable(_usable(name or kind), kind, f)
     if not callable(entry):
         raise TypeError(f"observables must hold names and functions, not {entry!r}")
-    if name is None and not getattr(entry, "__name__", "").isidentifier():
+    own_name = getattr(entry, "__name__", "")
+    if name is None and not own_name.isidentifier():
         return Observable(f"f{position}", "own", entry, named=False)
-    return Observable(_usable(name or entry.__name__), "own", entry)
+    return Observable(_usable(name or own_name), "own", entry)
 
 
 def _usable(name: object) -> str:

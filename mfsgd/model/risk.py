@@ -13,6 +13,7 @@ network, and is averaged over fixed points to within about a tenth of itself: an
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 from scipy.interpolate import CubicSpline
 
@@ -39,7 +40,7 @@ def _radii(data: TwoGaussians) -> tuple[Array, Array, Array]:
 
 
 @lru_cache(maxsize=8)
-def _test_points(data: TwoGaussians) -> tuple[Array, Array]:
+def _test_points(data: TwoGaussians) -> tuple[Array, NDArray[np.intp]]:
     """Equally likely points x, with the index of each one's radius among the nodes."""
     rho, _, mass = _radii(data)
     node = np.searchsorted(np.cumsum(mass), (np.arange(POINTS) + 0.5) / POINTS)

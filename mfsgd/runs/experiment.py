@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -12,6 +13,11 @@ import xarray as xr
 Measurement = Mapping[str, Any]
 
 PACKAGES = ("mfsgd", "numpy", "scipy", "numba", "keras")
+
+
+@cache
+def _versions() -> str:
+    return ", ".join(f"{name} {version(name)}" for name in PACKAGES)
 
 
 @dataclass(frozen=True)
@@ -49,7 +55,7 @@ class Results:
             name: np.empty((len(self.numbers), *sizes.values()))
             for name, sizes in experiment.variables.items()
         }
-        self.versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
+        self.versions = _versions()
 
     def add(self, numbers: Sequence[int], stacked: Measurement) -> None:
         """Record the replicas `numbers`, whose arrays are stacked along a first axis."""

@@ -136,7 +136,7 @@ def cluster(scheduler: Any) -> Iterator[Pool]:
         raise ValueError("scheduler needs Dask: install mfsgd with its [dask] extra") from None
     if not isinstance(scheduler, str | Client):
         raise TypeError(f"scheduler must be an address or a Dask client, not {scheduler!r}")
-    client = scheduler
+    client: Any = scheduler
     if isinstance(scheduler, str):
         try:
             client = Client(scheduler, timeout=10, set_as_default=False)

@@ -1,9 +1,12 @@
 """The compiled engine: the arrays that the kernel works on, and the choice of their precision."""
 
+import math
+
 import numpy as np
 import scipy.linalg  # noqa: F401  (loads the kernel's BLAS before its threads are limited)
 from numpy.typing import NDArray
 
+from mfsgd.aligned import aligned_zeros
 from mfsgd.checks import Array
 from mfsgd.model.problem import Problem
 from mfsgd.sgd import kernel
@@ -21,12 +24,14 @@ def precision(problem: Problem, N: int) -> type[np.floating]:
 
 def seed_lanes(rng: np.random.Generator) -> NDArray[np.uint32]:
     """A random 128-bit state for each lane of the kernel's noise generator."""
-    return rng.integers(2**32, size=4 * kernel.LANES, dtype=np.uint32)
+    state = aligned_zeros((4 * kernel.LANES,), np.uint32)
+    state[:] = rng.integers(2**32, size=len(state), dtype=np.uint32)
+    return state
 
 
-def padded_zeros(size: int, dtype: type[np.floating]) -> Array:
+def noise_room(size: int, dtype: type[np.floating]) -> Array:
     """Room for `size` numbers, rounded up to whole rounds of the noise generator."""
-    return np.zeros(-(-size // kernel.ROUND) * kernel.ROUND, dtype)
+    return aligned_zeros((math.ceil(size / kernel.ROUND) * kernel.ROUND,), dtype)
 
 
 class CompiledNetwork:
@@ -40,9 +45,10 @@ class CompiledNetwork:
     ) -> None:
         N, d = W.shape
         self.dtype = precision(problem, N)
-        self.flat = padded_zeros(N * d, self.dtype)
+        self.flat = noise_room(N * d, self.dtype)
         self.W = self.flat[: N * d].reshape(d, N)
         self.W[:] = W.T
+        self.work = aligned_zeros((2, N), self.dtype)
         self.activation = kernel.ACTIVATIONS.index(problem.phi.name)
         self.alpha = problem.alpha
         self.noise = noise_std * N**-beta if beta < np.inf else 0.0
@@ -51,9 +57,14 @@ class CompiledNetwork:
     def train(self, x: Array, y: Array, sizes: NDArray[np.int64]) -> None:
         """Take one step for each entry of `sizes`, on that many of the next rows of x and y."""
         x = x.astype(self.dtype)
-        kernel.train(
-            self.flat, self.W, x, y, sizes, self.activation, self.alpha, self.noise, self.state
-        )
+        settings = self.activation, self.alpha, self.noise, self.state
+        if len(sizes) == len(y):
+            kernel.single_steps(self.flat, self.W, self.work, x, y, *settings)
+            return
+        d, N = self.W.shape
+        if len(self.work) < d + sizes.max():
+            self.work = aligned_zeros((d + sizes.max(), N), self.dtype)
+        kernel.batch_steps(self.flat, self.W, self.work, x, y, sizes, *settings)
 
     def weights(self) -> Array:
         """The weights, as the rows of an (N, d) array."""

@@ -1,17 +1,21 @@
 """The SGD step and its Gaussian noise, as loops that numba turns into vector instructions.
 
 Every inner loop runs over neurons or generator lanes, with no branch and no library call. That is
-why log, exp, sine and cosine are written out here as series, cut at single precision. All of it
+why log, exp, sine and cosine are polynomials here, exact to single precision. All of it
 stays in one file because numba's cache does not notice a change in a callee from another.
 """
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from numba import njit
+from numba import njit, types
+from numba.extending import intrinsic
 from numpy import float32 as f32
 from numpy import int32 as i32
 from numpy import uint32 as u32
+from numpy.polynomial import Chebyshev, Polynomial
 from numpy.typing import NDArray
 
 from mfsgd.checks import Array
@@ -24,7 +28,7 @@ ROUND = 2 * LANES
 """The noise generator runs LANES independent streams, and each gives two numbers a round."""
 
 TILE = 2048
-"""Sums over neurons are carried in double precision from one tile of this many to the next."""
+"""Neurons are taken this many at a time, and sums over tiles are in double precision."""
 
 # Sums may be reordered and fused, but NaN and infinity keep their meaning: divergence shows.
 OPTIONS: dict = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy", "nogil": True}
@@ -32,40 +36,58 @@ helper = njit(forceinline=True, **OPTIONS)
 compiled = njit(cache=True, **OPTIONS)
 
 
+@intrinsic
+def _prefer_wide_vectors(_: Any) -> Any:
+    """Let LLVM use vectors of up to 512 bits in the calling function, where they exist.
+
+    By default it stops at 256. This is a hint, which processors without them ignore.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        # llvmlite's own `add` takes only the attributes that have no value.
+        set.add(builder.function.attributes, '"prefer-vector-width"="512"')
+
+    return types.void(), emit
+
+
 # Elementary functions
 
 
+def _fit(f: Callable[[Array], Array], low: float, high: float, degree: int) -> tuple[f32, ...]:
+    """The polynomial through f at the Chebyshev points of [low, high], highest power first."""
+    polynomial = Chebyshev.interpolate(f, degree, (low, high)).convert(kind=Polynomial)
+    return tuple(map(f32, polynomial.coef[::-1]))
+
+
+LOG = _fit(lambda t: np.log1p(t) / t, 0.5**0.5 - 1, 2**0.5 - 1, 7)
+EXP2 = _fit(np.exp2, -0.5, 0.5, 6)
+SIN = _fit(lambda q: np.sin(np.pi / 2 * q**0.5) / q**0.5, 0, 1, 4)
+COS = _fit(lambda q: np.cos(np.pi / 2 * q**0.5), 0, 1, 4)
+
+
 @helper
-def _minus_log(u: f32) -> f32:
-    """−log u for 0 < u ≤ 1. With u = 2ᵉ m and m near 1, log m = 2 atanh((m − 1)/(m + 1))."""
+def _horner(coefficients: tuple[f32, ...], t: f32) -> f32:
+    total = coefficients[0]
+    for k in range(1, len(coefficients)):
+        total = total * t + coefficients[k]
+    return total
+
+
+@helper
+def _log(u: f32) -> f32:
+    """log u, from u = 2ᵉ (1 + t) with √½ ≤ 1 + t < √2."""
     bits = f32(u).view(i32)
-    e = i32(i32(bits - 0x3F3504F3) >> 23)  # the constant is √½, so that √½ ≤ m < √2
-    m = i32(bits - (e << 23)).view(f32)
-    s = (f32(1) - m) / (f32(1) + m)
-    q = s * s
-    return s * (f32(2) + q * (f32(2 / 3) + q * (f32(2 / 5) + q * f32(2 / 7)))) - f32(e) * f32(
-        math.log(2)
-    )
-
-
-@helper
-def _sin_cos(a: f32) -> tuple[f32, f32]:
-    """Taylor's series, for |a| ≤ π/4."""
-    q = a * a
-    sin = f32(1) + q * (f32(-1 / 6) + q * (f32(1 / 120) + q * f32(-1 / 5040)))
-    cos = f32(1) + q * (f32(-1 / 2) + q * (f32(1 / 24) + q * (f32(-1 / 720) + q * f32(1 / 40320))))
-    return a * sin, cos
+    e = i32(i32(bits - 0x3F3504F3) >> 23)  # the bits of √½
+    t = i32(bits - (e << 23)).view(f32) - f32(1)
+    return t * _horner(LOG, t) + f32(e) * f32(math.log(2))
 
 
 @helper
 def _logistic(u: f32) -> f32:
-    """1/(1 + e⁻ᵘ), where e⁻ᵘ = 2ⁿ eʳ with a whole n and |r| ≤ (log 2)/2."""
-    z = min(max(f32(-u), f32(-40)), f32(40))
-    n = i32(z * f32(1 / math.log(2)) + f32(64.5)) - 64
-    r = z - f32(i32(n)) * f32(math.log(2))
-    tail = f32(1 / 24) + r * (f32(1 / 120) + r * (f32(1 / 720) + r * f32(1 / 5040)))
-    exp = f32(1) + r * (f32(1) + r * (f32(1 / 2) + r * (f32(1 / 6) + r * tail)))
-    return f32(1) / (f32(1) + exp * i32((n + 127) << 23).view(f32))
+    """1/(1 + e⁻ᵘ), from e⁻ᵘ = 2ⁿ 2ʳ with a whole n and |r| ≤ ½."""
+    z = min(max(f32(u) * f32(-1 / math.log(2)), f32(-60)), f32(60))
+    n = i32(i32(z + f32(64.5)) - 64)
+    return f32(1) / (f32(1) + _horner(EXP2, z - f32(n)) * i32((n + 127) << 23).view(f32))
 
 
 # Gaussian noise
@@ -88,21 +110,20 @@ def xoshiro(a: u32, b: u32, c: u32, d: u32) -> tuple[u32, u32, u32, u32, u32]:
 def box_muller(first: u32, second: u32) -> tuple[f32, f32]:
     """Two independent N(0, 1) numbers from 64 random bits, by Box and Muller's transform.
 
-    39 bits set the radius √(−2 log u), which reaches 7.4. Then 23 set the angle π/4 + a within
-    a quadrant, and two choose the quadrant.
+    38 bits set the radius √(−2 log u), which reaches 7.35. One sets its sign, and 24 set the
+    angle aπ/2 on a half circle.
     """
-    low = f32(i32((second >> 1) & 0xFF)) + f32(0.5)
-    u = f32(i32(first >> 1)) * f32(2.0**-31) + low * f32(2.0**-39)
-    radius = np.sqrt(abs(_minus_log(u)))  # short of a factor √2, which cos ± sin has over
-    sin, cos = _sin_cos(f32(i32(second | 0x1FF) - i32(255)) * f32(math.pi / 4 * 2.0**-31))
-    z0 = u32(f32(radius * (cos - sin)).view(u32) ^ u32(first << 31))
-    z1 = u32(f32(radius * (cos + sin)).view(u32) ^ u32(second << 31))
-    return u32(z0).view(f32), u32(z1).view(f32)
+    u = f32(i32(first >> 1)) * f32(2.0**-31) + f32(i32((second & 0xFF) | 1)) * f32(2.0**-39)
+    radius = f32(np.sqrt(f32(-2) * _log(u)))
+    radius = u32(radius.view(u32) ^ u32(first << 31)).view(f32)
+    a = f32(i32(second | 0xFF)) * f32(2.0**-31)
+    return radius * a * _horner(SIN, a * a), radius * _horner(COS, a * a)
 
 
 @compiled
 def add_noise(flat: Array, scale: float, state: NDArray[np.uint32]) -> None:
     """Add independent N(0, scale²) noise to `flat`, whose length is a multiple of ROUND."""
+    _prefer_wide_vectors()
     size = f32(scale)
     for start in range(0, len(flat), ROUND):
         out = flat[start : start + ROUND]
@@ -138,43 +159,70 @@ def _phi(activation: int, u: f32) -> tuple[f32, f32]:
     return max(u, f32(0)), f32(1) if u > f32(0) else f32(0)
 
 
-@helper
-def _sweep(activation: int, u: Array) -> float:
-    total = 0.0
-    for start in range(0, len(u), TILE):
-        tile = u[start : start + TILE]
-        part = f32(0)
-        for i in range(len(tile)):
-            value, tile[i] = _phi(activation, tile[i])
-            part += value
-        total += part
+@compiled
+def activate(activation: int, u: Array) -> f32:
+    """Return Σ φ(uᵢ), and overwrite each uᵢ with φ′(uᵢ). LLVM makes a loop for each activation."""
+    _prefer_wide_vectors()
+    total = f32(0)
+    for i in range(len(u)):
+        value, u[i] = _phi(activation, u[i])
+        total += value
     return total
 
 
 @compiled
-def activate(activation: int, u: Array) -> float:
-    """Return Σ φ(uᵢ), and overwrite each uᵢ with φ′(uᵢ). Each call below is its own loop."""
-    if activation == RAMP:
-        return _sweep(RAMP, u)
-    if activation == SMOOTH_RAMP:
-        return _sweep(SMOOTH_RAMP, u)
-    if activation == TANH:
-        return _sweep(TANH, u)
-    if activation == SIGMOID:
-        return _sweep(SIGMOID, u)
-    return _sweep(RELU, u)
+def single_steps(
+    flat: Array,
+    W: Array,
+    work: Array,
+    x: Array,
+    y: Array,
+    activation: int,
+    alpha: float,
+    noise: float,
+    state: NDArray[np.uint32],
+) -> None:
+    """Take a step with |B| = 1 on each row of x. W is the start of `flat`, seen as (d, N).
 
-
-@helper
-def _add_multiple(target: Array, factor: f32, source: Array) -> None:
-    for i in range(len(target)):
-        target[i] += factor * source[i]
+    While a tile of W is in the fastest cache it gets its noise, takes step k and is multiplied by
+    the input of step k + 1. The pass k = −1 does only the last. `work` has two rows of N.
+    """
+    _prefer_wide_vectors()
+    d, N = W.shape
+    error = 0.0
+    for k in range(-1, len(y)):
+        now, then = max(k, 0), min(k + 1, len(y) - 1)
+        slopes, products = work[k % 2], work[1 - k % 2 if d > 1 else 0]
+        total, noised = 0.0, 0
+        for j in range(d):
+            rate, x_j = W.dtype.type(alpha / N * error * x[now, j]), x[then, j]
+            for start in range(0, N, TILE):
+                stop = min(start + TILE, N)
+                if noise > 0 and k >= 0:
+                    reach = (j * N + stop + ROUND - 1) // ROUND * ROUND
+                    add_noise(flat[noised:reach], noise, state)
+                    noised = reach
+                w, slope, u = W[j, start:stop], slopes[start:stop], products[start:stop]
+                if d == 1:  # each slope is needed once, so the product can take its place
+                    for i in range(len(w)):
+                        w[i] += rate * u[i]
+                        u[i] = x_j * w[i]
+                else:
+                    if j == 0:
+                        u[:] = 0
+                    for i in range(len(w)):
+                        w[i] += rate * slope[i]
+                        u[i] += x_j * w[i]
+                if j == d - 1:
+                    total += float(activate(activation, u))
+        error = y[then] - total / N
 
 
 @compiled
-def train(
+def batch_steps(
     flat: Array,
     W: Array,
+    work: Array,
     x: Array,
     y: Array,
     sizes: NDArray[np.int64],
@@ -183,34 +231,26 @@ def train(
     noise: float,
     state: NDArray[np.uint32],
 ) -> None:
-    """Take a step for each of `sizes`. W is the start of `flat`, seen as (d, N); x is used up."""
+    """Take a step for each of `sizes`, on the next rows of x, with both products done by BLAS.
+
+    `work` has d rows of N for the step, then one for each point of a batch. x is overwritten.
+    """
+    _prefer_wide_vectors()
     d, N = W.shape
-    u = np.empty((sizes.max(), N), W.dtype)
-    descent = np.empty(d * N if sizes.max() > 1 else 0, W.dtype)
-    stop = 0
+    descent, stop = work[:d].reshape(d * N), 0
     for B in sizes:
         start, stop = stop, stop + B
-        batch = x[start:stop]
-        if B == 1:
-            row = u[0]
-            for i in range(N):
-                row[i] = batch[0, 0] * W[0, i]
-            for j in range(1, d):
-                _add_multiple(row, batch[0, j], W[j])
-        else:
-            np.dot(batch, W, u[:B])
-
+        batch, u = x[start:stop], work[d : d + B]
+        np.dot(batch, W, u)
         for b in range(B):
-            g = activate(activation, u[b]) / N
-            factor = alpha / (N * B) * (y[start + b] - g)
+            total = 0.0
+            for i in range(0, N, TILE):
+                total += float(activate(activation, u[b, i : i + TILE]))
+            factor = alpha / (N * B) * (y[start + b] - total / N)
             for j in range(d):
                 batch[b, j] *= factor
-
-        if B == 1:
-            for j in range(d):
-                _add_multiple(W[j], batch[0, j], u[0])
-        else:
-            np.dot(batch.T, u[:B], descent.reshape(d, N))
-            _add_multiple(flat[: d * N], f32(1), descent)
+        np.dot(batch.T, u, work[:d])
+        for i in range(d * N):
+            flat[i] += descent[i]
         if noise > 0:
             add_noise(flat, noise, state)
