@@ -28,10 +28,11 @@ ROUND = 2 * LANES
 """The noise generator runs LANES independent streams, and each gives two numbers a round."""
 
 TILE = 2048
-"""Neurons are taken this many at a time, and sums over tiles are in double precision."""
+"""Neurons are taken this many at a time, to stay in the fastest cache."""
 
-# Sums may be reordered and fused, but NaN and infinity keep their meaning: divergence shows.
-OPTIONS: dict = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy", "nogil": True}
+# Products may be fused with sums, and no more. If sums could be reordered, code that is freshly
+# compiled and code that is read from the cache would round differently.
+OPTIONS: dict = {"fastmath": {"contract"}, "error_model": "numpy", "nogil": True}
 helper = njit(forceinline=True, **OPTIONS)
 compiled = njit(cache=True, **OPTIONS)
 
@@ -160,13 +161,27 @@ def _phi(activation: int, u: f32) -> tuple[f32, f32]:
 
 
 @compiled
-def activate(activation: int, u: Array) -> f32:
-    """Return Σ φ(uᵢ), and overwrite each uᵢ with φ′(uᵢ). LLVM makes a loop for each activation."""
+def activate(activation: int, u: Array, sums: Array) -> None:
+    """Add φ(uᵢ) to sums[i], and put φ′(uᵢ) in place of uᵢ. LLVM makes a loop for each φ."""
     _prefer_wide_vectors()
-    total = f32(0)
     for i in range(len(u)):
         value, u[i] = _phi(activation, u[i])
-        total += value
+        sums[i] += value
+
+
+@helper
+def _drain(sums: Array) -> float:
+    """Add up `sums` in a fixed order, by folding it in two again and again, and set it to zero."""
+    n = len(sums)
+    while n > 16:
+        low, high = sums[: n // 2], sums[n - n // 2 : n]
+        for i in range(len(low)):
+            low[i] += high[i]
+        n -= n // 2
+    total = 0.0
+    for i in range(n):
+        total += sums[i]
+    sums[:] = 0
     return total
 
 
@@ -189,11 +204,11 @@ def single_steps(
     """
     _prefer_wide_vectors()
     d, N = W.shape
-    error = 0.0
+    error, sums = 0.0, np.zeros(min(N, TILE), W.dtype)
     for k in range(-1, len(y)):
         now, then = max(k, 0), min(k + 1, len(y) - 1)
         slopes, products = work[k % 2], work[1 - k % 2 if d > 1 else 0]
-        total, noised = 0.0, 0
+        noised = 0
         for j in range(d):
             rate, x_j = W.dtype.type(alpha / N * error * x[now, j]), x[then, j]
             for start in range(0, N, TILE):
@@ -214,8 +229,8 @@ def single_steps(
                         w[i] += rate * slope[i]
                         u[i] += x_j * w[i]
                 if j == d - 1:
-                    total += float(activate(activation, u))
-        error = y[then] - total / N
+                    activate(activation, u, sums)
+        error = y[then] - _drain(sums) / N
 
 
 @compiled
@@ -238,15 +253,15 @@ def batch_steps(
     _prefer_wide_vectors()
     d, N = W.shape
     descent, stop = work[:d].reshape(d * N), 0
+    sums = np.zeros(min(N, TILE), W.dtype)
     for B in sizes:
         start, stop = stop, stop + B
         batch, u = x[start:stop], work[d : d + B]
         np.dot(batch, W, u)
         for b in range(B):
-            total = 0.0
             for i in range(0, N, TILE):
-                total += float(activate(activation, u[b, i : i + TILE]))
-            factor = alpha / (N * B) * (y[start + b] - total / N)
+                activate(activation, u[b, i : i + TILE], sums)
+            factor = alpha / (N * B) * (y[start + b] - _drain(sums) / N)
             for j in range(d):
                 batch[b, j] *= factor
         np.dot(batch.T, u, work[:d])

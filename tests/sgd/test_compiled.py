@@ -1,0 +1,87 @@
+"""The compiled engine against the reference, on the same draws."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from mfsgd import Problem, TwoGaussians, simulate
+from mfsgd.model.activations import ACTIVATIONS
+from mfsgd.sgd import compiled, kernel
+from mfsgd.sgd.reference import ReferenceNetwork
+
+
+class KernelNoise:
+    """Hands the reference engine the very noise that the kernel adds."""
+
+    def __init__(self, rng):
+        self.state = compiled.seed_lanes(rng)
+
+    def normal(self, mean, std, shape):
+        N, d = shape
+        flat = compiled.noise_room(N * d, np.float32)
+        kernel.add_noise(flat, 1.0, self.state)
+        return mean + std * flat[: N * d].reshape(d, N).T.astype(float)
+
+
+def gap_between_engines(problem, N, sizes, beta):
+    """The largest difference in a weight, and the largest move of one."""
+    rng = np.random.default_rng(0)
+    W = problem.initial_weights(rng, N)
+    fast = compiled.CompiledNetwork(problem, W, beta, 0.1, np.random.default_rng(1))
+    slow = ReferenceNetwork(problem, W, beta, 0.1, KernelNoise(np.random.default_rng(1)))
+    for _ in range(2):
+        x, y = problem.data.sample(rng, sum(sizes))
+        for network in (fast, slow):
+            network.train(x, y, np.array(sizes))
+    return np.abs(fast.weights() - slow.weights()).max(), np.abs(slow.weights() - W).max()
+
+
+@pytest.mark.parametrize("sizes", [[1] * 20, [4] * 20, [1, 7, 1, 1, 30]], ids=str)
+@pytest.mark.parametrize(("d", "N"), [(1, 50), (1, 2500), (3, 2100), (40, 77)])
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_same_draws_give_the_same_weights(activation, d, N, sizes):
+    problem = Problem(TwoGaussians(d), activation=activation, alpha=N / 1000)
+    gap, moved = gap_between_engines(problem, N, sizes, beta=0.75)
+    assert gap < 1e-5
+    assert moved > 1e-3
+
+
+@given(
+    d=st.integers(1, 9),
+    N=st.integers(1, 700),
+    sizes=st.lists(st.integers(1, 3), min_size=1, max_size=4),
+    beta=st.sampled_from([0.5, 1, np.inf]),
+)
+def test_any_shape(d, N, sizes, beta):
+    problem = Problem(TwoGaussians(d), activation="smooth_ramp", alpha=0.002)
+    assert gap_between_engines(problem, N, sizes, beta)[0] < 1e-5
+
+
+@pytest.mark.parametrize("sizes", [[1] * 5, [2] * 5], ids=str)
+def test_steps_too_small_for_single_precision_are_taken_in_double(sizes):
+    gap, moved = gap_between_engines(Problem(TwoGaussians(2), alpha=1e-7), 100, sizes, np.inf)
+    assert gap < 1e-5 * moved
+
+
+@pytest.mark.parametrize("name", ACTIVATIONS)
+def test_activations_over_their_whole_range(name):
+    grid = np.concatenate([np.linspace(-20, 20, 801), [-1e6, -100, 100, 1e6]]).astype(np.float32)
+    values, slopes = np.zeros_like(grid), grid.copy()
+    kernel.activate(kernel.ACTIVATIONS.index(name), slopes, values)
+    phi = ACTIVATIONS[name]
+    np.testing.assert_allclose(values, phi.value(grid.astype(float)), atol=2e-6)
+    np.testing.assert_allclose(slopes, phi.slope(grid.astype(float)), atol=2e-6)
+
+
+@pytest.mark.parametrize("batch_size", [1, 3, stats.geom(0.5), lambda k: 1 + k // 10])
+@pytest.mark.parametrize("init", ["gaussian", "ball"])
+def test_without_noise_the_engines_share_every_draw(init, batch_size):
+    problem = Problem(TwoGaussians(5), activation="smooth_ramp", init=init)
+    settings = {"N": 60, "times": [0.5, 1], "observables": "weights", "beta": np.inf}
+    fast, slow = (
+        simulate(problem, batch_size=batch_size, engine=engine, **settings)["weights"]
+        for engine in ("compiled", "numpy")
+    )
+    np.testing.assert_allclose(fast, slow, atol=1e-4)
