@@ -1,6 +1,7 @@
 """A Sphinx extension: numbered figures from the chapters' records, and pages that stand alone."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -113,11 +114,20 @@ def _trim(app: Sphinx, error: Exception | None) -> None:
             path.unlink()
 
 
+def _keep_bars(app: Sphinx, what: str, name: str, obj: Any, options: Any, lines: list[str]) -> None:
+    """In a docstring |w| is a length, which reStructuredText would take for a substitution."""
+    for i, line in enumerate(lines):
+        if not line.lstrip().startswith((">>>", "...")):
+            lines[i] = re.sub(r"(`+[^`]*`+)|(?<!\\)\|", lambda match: match[1] or r"\|", line)
+
+
 def setup(app: Sphinx) -> dict[str, Any]:
     app.add_config_value("mfsgd_absent_pages", {}, "env")
     app.add_css_file("mfsgd.css")
     app.add_transform(_Verbatim)
     app.add_post_transform(_OutsideReferences)
+    app.setup_extension("sphinx.ext.autodoc")
+    app.connect("autodoc-process-docstring", _keep_bars, priority=900)
     app.connect("config-inited", _configure)
     app.connect("source-read", _place_figures)
     app.connect("html-page-context", _drop_thebe, priority=900)
