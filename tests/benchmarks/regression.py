@@ -1,0 +1,172 @@
+"""The regression task: the compiled engine against NumPy, JAX and TensorFlow with XLA.
+
+Ours is the wall time of `mfsgd.simulate` on every core, initial draws and measurements included.
+Each peer runs one process pinned to each core, in float32, with its weights laid out (d, N). The
+best of its variants counts: the number of networks trained side by side, and JAX's generator.
+A peer's time is extrapolated from a fraction of the steps. Nobody pays for start-up or compiling.
+
+Useful operations are the 4 d N |B| multiplications and additions of the two products in a step,
+and 2 d N to scale and add the noise. Drawing the noise is not counted.
+"""
+
+import multiprocessing
+import os
+import time
+from typing import NamedTuple
+
+import loky
+import numpy as np
+import psutil
+
+import mfsgd
+from mfsgd.runs.workers import ONE_THREAD
+
+ALPHA, DELTA, NOISE_STD, INIT_SCALE = 0.1, 0.2, 0.1, 0.8
+TIMED_STEPS = 250
+SECONDS = 1.5
+
+
+class Work(NamedTuple):
+    d: int
+    N: int
+    steps: int
+    batch_size: int
+    beta: float
+
+
+WORKS = [Work(40, 800, 1000, 1, 1), Work(40, 800, 1000, 20, 1), Work(1, 20_000, 4000, 1, 0.75)]
+
+
+def step(xp, work, W, z, eps):
+    """One step, for any array library. W is (..., d, N); z holds d + 1 normals a data point."""
+    y = xp.sign(z[..., :1])
+    x = (1 + DELTA * y) * z[..., 1:]
+    u = x * W if work.d == 1 else x @ W
+    g = xp.mean(xp.clip(10 * u - 7.5, -2.5, 7.5), axis=-1, keepdims=True)
+    error = 10 * ALPHA / (work.N * work.batch_size) * (y - g)
+    pull = xp.where((u > 0.5) & (u < 1.5), error, xp.zeros_like(error))
+    x = xp.swapaxes(x, -1, -2)
+    descent = x * pull if work.batch_size == 1 else x @ pull
+    return W + descent + NOISE_STD * work.N**-work.beta * eps
+
+
+def with_numpy(work, side_by_side):
+    rng = np.random.Generator(np.random.SFC64(0))
+
+    def normal(*shape):
+        return rng.standard_normal((side_by_side, *shape), np.float32)
+
+    def train():
+        W = INIT_SCALE / work.d**0.5 * normal(work.d, work.N)
+        for _ in range(TIMED_STEPS):
+            W = step(np, work, W, normal(work.batch_size, work.d + 1), normal(work.d, work.N))
+        return W
+
+    return train
+
+
+def with_jax(work, side_by_side, generator):
+    import jax
+
+    def network(key):
+        first, data, noise = jax.random.split(key, 3)
+        W = INIT_SCALE / work.d**0.5 * jax.random.normal(first, (work.d, work.N))
+        z = jax.random.normal(data, (TIMED_STEPS, work.batch_size, work.d + 1))
+
+        def body(W, drawn):
+            return step(jax.numpy, work, W, drawn[0], jax.random.normal(drawn[1], W.shape)), None
+
+        return jax.lax.scan(body, W, (z, jax.random.split(noise, TIMED_STEPS)))[0]
+
+    keys = jax.random.split(jax.random.key(0, impl=generator), side_by_side)
+    networks = jax.jit(jax.vmap(network))
+    return lambda: np.asarray(networks(keys))
+
+
+def with_tensorflow(work, side_by_side):
+    import tensorflow as tf
+
+    def normal(*shape):
+        return tf.random.normal((side_by_side, *shape))
+
+    @tf.function(jit_compile=True, autograph=False)
+    def networks():
+        def body(k, W):
+            z, eps = normal(work.batch_size, work.d + 1), normal(work.d, work.N)
+            return k + 1, step(tf.experimental.numpy, work, W, z, eps)
+
+        W = INIT_SCALE / work.d**0.5 * normal(work.d, work.N)
+        return tf.while_loop(lambda k, _: k < TIMED_STEPS, body, (0, W))[1]
+
+    return lambda: networks().numpy()
+
+
+PEERS = {
+    "NumPy": (with_numpy, [(1,)]),
+    "JAX": (with_jax, [(1, "threefry2x32"), (4, "threefry2x32"), (1, "rbg"), (4, "rbg")]),
+    "TensorFlow with XLA": (with_tensorflow, [(1,), (4,)]),
+}
+
+
+def on_one_core(core, work, peer, variant, barrier):
+    process = psutil.Process()
+    if hasattr(process, "cpu_affinity") and len(process.cpu_affinity()) > 1:
+        process.cpu_affinity([process.cpu_affinity()[core]])
+    train = peer(work, *variant)
+    assert np.isfinite(train()).all()
+    barrier.wait(timeout=300)
+    start, networks = time.perf_counter(), 0
+    while time.perf_counter() - start < SECONDS:
+        networks += len(train())
+    return networks * TIMED_STEPS / work.steps / (time.perf_counter() - start)
+
+
+def ours(work, cores):
+    def speed(replicas):
+        start = time.perf_counter()
+        mfsgd.simulate(
+            mfsgd.Problem(mfsgd.TwoGaussians(work.d)),
+            N=work.N,
+            times=work.steps / work.N,
+            batch_size=work.batch_size,
+            beta=work.beta,
+            replicas=replicas,
+            workers=cores,
+            progress=False,
+        )
+        return replicas / (time.perf_counter() - start)
+
+    speed(20 * cores)
+    return speed(round(4 * SECONDS * speed(10 * cores)))
+
+
+def rows():
+    """Return a row for each kind of work. Speeds are in networks per second."""
+    cores = loky.cpu_count()
+    env = ONE_THREAD | {"TF_CPP_MIN_LOG_LEVEL": "3", "JAX_PLATFORMS": "cpu"}
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    pools = [loky.ProcessPoolExecutor(1, env=env) for _ in range(cores)]
+    table = []
+    with multiprocessing.Manager() as manager:
+        barrier = manager.Barrier(cores)
+
+        def on_all_cores(*job):
+            jobs = [pool.submit(on_one_core, i, *job, barrier) for i, pool in enumerate(pools)]
+            return sum(job.result() for job in jobs)
+
+        for work in WORKS:
+            d, N, steps, B, beta = work
+            table.append(
+                {
+                    "work": f"d = {d}, N = {N:,}, {steps:,} steps, β = {beta}, |B| = {B}",
+                    "peers": {
+                        name: max(on_all_cores(work, peer, variant) for variant in variants)
+                        for name, (peer, variants) in PEERS.items()
+                    },
+                    "ours": ours(work, cores),
+                    "flops": float((4 * B + 2) * d * N * steps),
+                }
+            )
+    for pool in pools:
+        pool.shutdown()
+    return table

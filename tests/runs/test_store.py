@@ -1,0 +1,137 @@
+import errno
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import mfsgd
+from mfsgd.runs import store as stores
+from mfsgd.sgd.training import Training
+
+SETTINGS = {"N": 10, "times": [0, 1], "replicas": 3, "workers": 1, "progress": False}
+
+
+def simulate(problem=None, **settings):
+    problem = problem or mfsgd.Problem(mfsgd.TwoGaussians(2))
+    return mfsgd.simulate(problem, **(SETTINGS | settings))
+
+
+@pytest.fixture
+def path(tmp_path):
+    simulate(store=tmp_path / "runs.nc")
+    return tmp_path / "runs.nc"
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    """The numbers of the replicas that are trained from here on."""
+    numbers, train = [], Training.__call__
+    monkeypatch.setattr(Training, "__call__", lambda self, n: numbers.append(n) or train(self, n))
+    return numbers
+
+
+def refused(path, message, **settings):
+    before = path.read_bytes()
+    with pytest.raises(ValueError, match=message):
+        simulate(store=path, **({"replicas": 9} | settings))
+    return path.read_bytes() == before
+
+
+def test_plain_xarray_opens_a_store(path):
+    stored, runs = xr.load_dataset(path), simulate()
+    xr.testing.assert_equal(stored, runs)
+    assert stored.attrs.items() >= (runs.attrs | {"mfsgd_format": 1}).items()
+    assert "numba" in stored.attrs["versions"]
+
+
+def test_only_missing_replicas_are_computed(path, computed):
+    simulate(store=path, replicas=[7])
+    resumed = simulate(store=path, replicas=5)
+    simulate(store=path, replicas=2)
+    assert computed == [7, 3, 4]
+    assert xr.load_dataset(path)["replica"].values.tolist() == [0, 1, 2, 3, 4, 7]
+    xr.testing.assert_identical(resumed, simulate(replicas=5))
+
+
+def test_a_store_of_format_1_opens_whole(tmp_path):
+    """The file was written by the first release, and must never be made again."""
+    path = shutil.copy(Path(__file__).with_name("format-1.nc"), tmp_path)
+    runs = simulate(store=path, observables=["norm", "weights"], beta=np.inf)
+    xr.testing.assert_equal(runs, xr.load_dataset(path))
+    fresh = simulate(observables=["norm", "weights"], beta=np.inf)
+    xr.testing.assert_allclose(runs, fresh, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("message", "settings"),
+    [
+        ("N is 10 there and 11 here", {"N": 11}),
+        ("seed is 0 there and 1 here", {"seed": 1}),
+        ("beta is 1.0 there and inf here", {"beta": np.inf}),
+        (r"t is \[0.0, 1.0\] there", {"times": [0, 1.01]}),
+        ("observables is", {"observables": {"norm": "norm2"}}),
+        ("engine is", {"engine": "numpy"}),
+        ("batch_size is 1 there", {"batch_size": lambda k: 1}),
+        ("d is 2 there", {"problem": mfsgd.Problem()}),
+    ],
+)
+def test_other_settings_are_refused(path, message, settings):
+    assert refused(path, message, **settings)
+
+
+def test_a_rewritten_function_or_schedule_is_refused(tmp_path):
+    path = tmp_path / "runs.nc"
+    settings = {"observables": {"mine": lambda W: W[:, 0]}, "batch_size": lambda k: 1 + k // 5}
+    simulate(store=path, **settings)
+    assert refused(path, "observables", **settings | {"observables": {"mine": lambda W: W[:, 1]}})
+    assert refused(path, "batch_size", **settings | {"batch_size": lambda k: 1 + k // 9})
+
+
+def test_a_function_needs_a_name(tmp_path):
+    with pytest.raises(ValueError, match="needs a name"):
+        simulate(store=tmp_path / "runs.nc", observables=[lambda W: W[:, 0]])
+
+
+@pytest.mark.parametrize("damage", ["empty", "cut", "text", "bit"])
+def test_a_damaged_store_is_refused(path, damage):
+    content = bytearray(path.read_bytes())
+    content[content.index(simulate()["norm"].values.tobytes())] ^= 1
+    damaged = {"empty": b"", "cut": path.read_bytes()[:-500], "text": b"notes", "bit": content}
+    path.write_bytes(damaged[damage])
+    assert refused(path, "damaged")
+
+
+def test_foreign_and_newer_files_are_refused(path):
+    xr.load_dataset(path).assign_attrs(mfsgd_format=2).to_netcdf(path)
+    assert refused(path, "newer mfsgd")
+    xr.Dataset({"rain": ("day", [1.0])}).to_netcdf(path)
+    assert refused(path, "not made by mfsgd")
+
+
+def test_a_store_past_the_limit_is_refused(path, monkeypatch):
+    monkeypatch.setattr(stores, "MAX_BYTES", 100_000)
+    assert refused(path, "past the limit", replicas=10_000)
+
+
+def test_a_full_disk_leaves_the_store_whole(path, monkeypatch):
+    def full(descriptor):
+        os.ftruncate(descriptor, 100)
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    before = path.read_bytes()
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match=r"No space left.*unchanged"):
+        simulate(store=path, replicas=9)
+    assert path.read_bytes() == before
+    assert not list(path.parent.glob(".*.tmp"))
+
+
+def test_replicas_before_a_failure_are_kept(tmp_path, monkeypatch):
+    train = Training.__call__
+    monkeypatch.setattr(Training, "__call__", lambda self, n: train(self, n) if n < 6 else 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        simulate(store=tmp_path / "runs.nc", replicas=9)
+    assert xr.load_dataset(tmp_path / "runs.nc").sizes["replica"] == 6
