@@ -32,6 +32,6 @@ lock:
 $(READY): requirements.lock pyproject.toml
 	@test -n "$(PYTHON)" || { echo "mfsgd needs Python 3.11 to 3.13: make PYTHON=/path/to/python"; exit 1; }
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-deps --no-compile --requirement requirements.lock
+	$(BIN)/pip install --quiet --no-deps --requirement requirements.lock
 	$(BIN)/pip install --quiet --no-deps --editable .
 	touch $@

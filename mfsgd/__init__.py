@@ -1,9 +1,10 @@
 """Mini-batch and noisy SGD in wide two-layer networks: simulation, and the limit it tends to."""
 
+from mfsgd import mnist
 from mfsgd.checks import DivergenceError
 from mfsgd.model.data import TwoGaussians
 from mfsgd.model.problem import Problem
 from mfsgd.sgd.simulate import simulate
 from mfsgd.theory.predict import predict
 
-__all__ = ["DivergenceError", "Problem", "TwoGaussians", "predict", "simulate"]
+__all__ = ["DivergenceError", "Problem", "TwoGaussians", "mnist", "predict", "simulate"]

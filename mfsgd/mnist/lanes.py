@@ -14,6 +14,8 @@ from numba.core.registry import cpu_target
 from numba.extending import models, register_model
 from numpy.typing import NDArray
 
+from mfsgd.aligned import aligned_zeros
+
 # The kernels hold five vectors at a time, and slow down if those do not fit in registers.
 _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
 LANES = 64 if "+avx512f" in _FEATURES else 16
@@ -40,10 +42,7 @@ _lanes = _Lanes()
 
 def zeros(*shape: int) -> NDArray[np.float32]:
     """Return an array of vectors, of shape (*shape, LANES), that starts on a cache line."""
-    size = int(np.prod(shape)) * LANES
-    room = np.zeros(size + 16, np.float32)
-    skip = -room.ctypes.data % 64 // 4
-    return room[skip : skip + size].reshape(*shape, LANES)
+    return aligned_zeros((*shape, LANES), np.float32)
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
