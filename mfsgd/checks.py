@@ -4,6 +4,7 @@ import difflib
 import math
 import numbers
 from collections.abc import Collection
+from typing import cast
 
 import numpy as np
 import psutil
@@ -22,7 +23,7 @@ def integer(name: str, value: object, low: int = 1, high: float = math.inf) -> i
         raise TypeError(f"{name} must be an integer, not {value!r}")
     if not isinstance(value, numbers.Integral) and not float(value).is_integer():
         raise ValueError(f"{name} must be a whole number, not {value!r}")
-    whole = math.floor(value)
+    whole = int(cast(float, value))
     if whole < low:
         raise ValueError(f"{name} must be at least {low}, not {value}")
     if whole > high:

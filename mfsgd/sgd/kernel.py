@@ -10,8 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import njit, types
-from numba.extending import intrinsic
+from numba import extending, njit, types
 from numpy import float32 as f32
 from numpy import int32 as i32
 from numpy import uint32 as u32
@@ -35,6 +34,7 @@ TILE = 2048
 OPTIONS: dict = {"fastmath": {"contract"}, "error_model": "numpy", "nogil": True}
 helper = njit(forceinline=True, **OPTIONS)
 compiled = njit(cache=True, **OPTIONS)
+intrinsic: Any = extending.intrinsic
 
 
 @intrinsic
