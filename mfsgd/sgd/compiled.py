@@ -49,6 +49,7 @@ class CompiledNetwork:
         self.W = self.flat[: N * d].reshape(d, N)
         self.W[:] = W.T
         self.work = aligned_zeros((2, N), self.dtype)
+        self.sums = aligned_zeros((min(N, kernel.TILE),), self.dtype)
         self.activation = kernel.ACTIVATIONS.index(problem.phi.name)
         self.alpha = problem.alpha
         self.noise = noise_std * N**-beta if beta < np.inf else 0.0
@@ -59,12 +60,12 @@ class CompiledNetwork:
         x = x.astype(self.dtype)
         settings = self.activation, self.alpha, self.noise, self.state
         if len(sizes) == len(y):
-            kernel.single_steps(self.flat, self.W, self.work, x, y, *settings)
+            kernel.single_steps(self.flat, self.W, self.work, self.sums, x, y, *settings)
             return
         d, N = self.W.shape
         if len(self.work) < d + sizes.max():
             self.work = aligned_zeros((d + sizes.max(), N), self.dtype)
-        kernel.batch_steps(self.flat, self.W, self.work, x, y, sizes, *settings)
+        kernel.batch_steps(self.flat, self.W, self.work, self.sums, x, y, sizes, *settings)
 
     def weights(self) -> Array:
         """The weights, as the rows of an (N, d) array."""

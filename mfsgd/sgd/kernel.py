@@ -32,8 +32,10 @@ TILE = 2048
 # Products may be fused with sums, and no more. If sums could be reordered, code that is freshly
 # compiled and code that is read from the cache would round differently.
 OPTIONS: dict = {"fastmath": {"contract"}, "error_model": "numpy", "nogil": True}
-helper = njit(forceinline=True, **OPTIONS)
-compiled = njit(cache=True, **OPTIONS)
+# Without numba's runtime (_nrt) slices count no references, but nothing can be allocated.
+helper = njit(forceinline=True, _nrt=False, **OPTIONS)
+compiled = njit(cache=True, _nrt=False, **OPTIONS)
+with_blas = njit(cache=True, **OPTIONS)
 intrinsic: Any = extending.intrinsic
 
 
@@ -60,7 +62,7 @@ def _fit(f: Callable[[Array], Array], low: float, high: float, degree: int) -> t
     return tuple(map(f32, polynomial.coef[::-1]))
 
 
-LOG = _fit(lambda t: np.log1p(t) / t, 0.5**0.5 - 1, 2**0.5 - 1, 7)
+LOG = _fit(lambda t: -2 * np.log1p(t) / t, 0.5**0.5 - 1, 2**0.5 - 1, 7)
 EXP2 = _fit(np.exp2, -0.5, 0.5, 6)
 SIN = _fit(lambda q: np.sin(np.pi / 2 * q**0.5) / q**0.5, 0, 1, 4)
 COS = _fit(lambda q: np.cos(np.pi / 2 * q**0.5), 0, 1, 4)
@@ -75,12 +77,12 @@ def _horner(coefficients: tuple[f32, ...], t: f32) -> f32:
 
 
 @helper
-def _log(u: f32) -> f32:
-    """log u, from u = 2ᵉ (1 + t) with √½ ≤ 1 + t < √2."""
+def _minus_two_log(u: f32) -> f32:
+    """−2 log u, from u = 2ᵉ (1 + t) with √½ ≤ 1 + t < √2."""
     bits = f32(u).view(i32)
     e = i32(i32(bits - 0x3F3504F3) >> 23)  # the bits of √½
     t = i32(bits - (e << 23)).view(f32) - f32(1)
-    return t * _horner(LOG, t) + f32(e) * f32(math.log(2))
+    return t * _horner(LOG, t) + f32(e) * f32(-2 * math.log(2))
 
 
 @helper
@@ -108,15 +110,15 @@ def xoshiro(a: u32, b: u32, c: u32, d: u32) -> tuple[u32, u32, u32, u32, u32]:
 
 
 @helper
-def box_muller(first: u32, second: u32) -> tuple[f32, f32]:
-    """Two independent N(0, 1) numbers from 64 random bits, by Box and Muller's transform.
+def box_muller(first: u32, second: u32, scale: f32) -> tuple[f32, f32]:
+    """Two independent N(0, scale²) numbers from 64 random bits, by Box and Muller's transform.
 
     38 bits set the radius √(−2 log u), which reaches 7.35. One sets its sign, and 24 set the
     angle aπ/2 on a half circle.
     """
     u = f32(i32(first >> 1)) * f32(2.0**-31) + f32(i32((second & 0xFF) | 1)) * f32(2.0**-39)
-    radius = f32(np.sqrt(f32(-2) * _log(u)))
-    radius = u32(radius.view(u32) ^ u32(first << 31)).view(f32)
+    radius = f32(np.sqrt(_minus_two_log(u)))
+    radius = scale * u32(radius.view(u32) ^ u32(first << 31)).view(f32)
     a = f32(i32(second | 0xFF)) * f32(2.0**-31)
     return radius * a * _horner(SIN, a * a), radius * _horner(COS, a * a)
 
@@ -125,7 +127,6 @@ def box_muller(first: u32, second: u32) -> tuple[f32, f32]:
 def add_noise(flat: Array, scale: float, state: NDArray[np.uint32]) -> None:
     """Add independent N(0, scale²) noise to `flat`, whose length is a multiple of ROUND."""
     _prefer_wide_vectors()
-    size = f32(scale)
     for start in range(0, len(flat), ROUND):
         out = flat[start : start + ROUND]
         for i in range(LANES):
@@ -133,9 +134,9 @@ def add_noise(flat: Array, scale: float, state: NDArray[np.uint32]) -> None:
             first, a, b, c, d = xoshiro(a, b, c, d)
             second, a, b, c, d = xoshiro(a, b, c, d)
             state[i], state[LANES + i], state[2 * LANES + i], state[3 * LANES + i] = a, b, c, d
-            z0, z1 = box_muller(first, second)
-            out[i] += size * z0
-            out[LANES + i] += size * z1
+            z0, z1 = box_muller(first, second, f32(scale))
+            out[i] += z0
+            out[LANES + i] += z1
 
 
 # The step
@@ -181,7 +182,8 @@ def _drain(sums: Array) -> float:
     total = 0.0
     for i in range(n):
         total += sums[i]
-    sums[:] = 0
+    for i in range(len(sums)):
+        sums[i] = 0
     return total
 
 
@@ -190,6 +192,7 @@ def single_steps(
     flat: Array,
     W: Array,
     work: Array,
+    sums: Array,
     x: Array,
     y: Array,
     activation: int,
@@ -200,11 +203,12 @@ def single_steps(
     """Take a step with |B| = 1 on each row of x. W is the start of `flat`, seen as (d, N).
 
     While a tile of W is in the fastest cache it gets its noise, takes step k and is multiplied by
-    the input of step k + 1. The pass k = −1 does only the last. `work` has two rows of N.
+    the input of step k + 1. The pass k = −1 does only the last. `work` has two rows of N,
+    and `sums` a zero for each neuron of a tile.
     """
     _prefer_wide_vectors()
     d, N = W.shape
-    error, sums = 0.0, np.zeros(min(N, TILE), W.dtype)
+    error = 0.0
     for k in range(-1, len(y)):
         now, then = max(k, 0), min(k + 1, len(y) - 1)
         slopes, products = work[k % 2], work[1 - k % 2 if d > 1 else 0]
@@ -224,7 +228,8 @@ def single_steps(
                         u[i] = x_j * w[i]
                 else:
                     if j == 0:
-                        u[:] = 0
+                        for i in range(len(u)):
+                            u[i] = 0
                     for i in range(len(w)):
                         w[i] += rate * slope[i]
                         u[i] += x_j * w[i]
@@ -233,11 +238,12 @@ def single_steps(
         error = y[then] - _drain(sums) / N
 
 
-@compiled
+@with_blas
 def batch_steps(
     flat: Array,
     W: Array,
     work: Array,
+    sums: Array,
     x: Array,
     y: Array,
     sizes: NDArray[np.int64],
@@ -252,8 +258,7 @@ def batch_steps(
     """
     _prefer_wide_vectors()
     d, N = W.shape
-    descent, stop = work[:d].reshape(d * N), 0
-    sums = np.zeros(min(N, TILE), W.dtype)
+    stop = 0
     for B in sizes:
         start, stop = stop, stop + B
         batch, u = x[start:stop], work[d : d + B]
@@ -265,7 +270,9 @@ def batch_steps(
             for j in range(d):
                 batch[b, j] *= factor
         np.dot(batch.T, u, work[:d])
-        for i in range(d * N):
-            flat[i] += descent[i]
+        for j in range(d):
+            w, descent = W[j], work[j]
+            for i in range(N):
+                w[i] += descent[i]
         if noise > 0:
             add_noise(flat, noise, state)

@@ -39,7 +39,7 @@ def test_the_transform_against_library_functions(first, second):
     u = float(np.float32((first >> 1) / 2**31 + (second % 256 | 1) / 2**39))
     radius = (-1) ** first * np.sqrt(-2 * np.log(u))
     angle = np.pi / 2**32 * ((second | 255) - 2**32 * (second >= 2**31))
-    pair = kernel.box_muller(np.uint32(first), np.uint32(second))
+    pair = kernel.box_muller(np.uint32(first), np.uint32(second), np.float32(1))
     np.testing.assert_allclose(pair, [radius * np.sin(angle), radius * np.cos(angle)], atol=3e-6)
 
 
