@@ -33,8 +33,9 @@ TILE = 2048
 # compiled and code that is read from the cache would round differently.
 OPTIONS: dict = {"fastmath": {"contract"}, "error_model": "numpy", "nogil": True}
 # Without numba's runtime (_nrt) slices count no references, but nothing can be allocated.
-helper = njit(forceinline=True, _nrt=False, **OPTIONS)
-compiled = njit(cache=True, _nrt=False, **OPTIONS)
+BARE: dict = OPTIONS | {"_nrt": False}
+helper = njit(forceinline=True, **BARE)
+compiled = njit(cache=True, **BARE)
 with_blas = njit(cache=True, **OPTIONS)
 intrinsic: Any = extending.intrinsic
 

@@ -4,6 +4,7 @@ Ours is the wall time of `mfsgd.simulate` on every core, initial draws and measu
 Each peer runs one process pinned to each core, in float32, with its weights laid out (d, N). The
 best of its variants counts: the number of networks trained side by side, and JAX's generator.
 A peer's time is extrapolated from a fraction of the steps. Nobody pays for start-up or compiling.
+The fastest peer and ours then take TURNS turns each, and their medians are compared.
 
 Useful operations are the 4 d N |B| multiplications and additions of the two products in a step,
 and 2 d N to scale and add the noise. Drawing the noise is not counted.
@@ -24,6 +25,7 @@ from mfsgd.runs.workers import ONE_THREAD
 ALPHA, DELTA, NOISE_STD, INIT_SCALE = 0.1, 0.2, 0.1, 0.8
 TIMED_STEPS = 250
 SECONDS = 1.5
+TURNS = 5
 
 
 class Work(NamedTuple):
@@ -121,23 +123,42 @@ def on_one_core(core, work, peer, variant, barrier):
     return networks * TIMED_STEPS / work.steps / (time.perf_counter() - start)
 
 
-def ours(work, cores):
-    def speed(replicas):
-        start = time.perf_counter()
-        mfsgd.simulate(
-            mfsgd.Problem(mfsgd.TwoGaussians(work.d)),
-            N=work.N,
-            times=work.steps / work.N,
-            batch_size=work.batch_size,
-            beta=work.beta,
-            replicas=replicas,
-            workers=cores,
-            progress=False,
-        )
-        return replicas / (time.perf_counter() - start)
+def ours(work, cores, replicas):
+    start = time.perf_counter()
+    mfsgd.simulate(
+        mfsgd.Problem(mfsgd.TwoGaussians(work.d)),
+        N=work.N,
+        times=work.steps / work.N,
+        batch_size=work.batch_size,
+        beta=work.beta,
+        replicas=replicas,
+        workers=cores,
+        progress=False,
+    )
+    return replicas / (time.perf_counter() - start)
 
-    speed(20 * cores)
-    return speed(round(4 * SECONDS * speed(10 * cores)))
+
+def race(work, cores, on_all_cores):
+    """Find the fastest peer, then time it and mfsgd in turns, so that both meet the same load."""
+    best = {
+        name: max((on_all_cores(work, peer, variant), variant) for variant in variants)
+        for name, (peer, variants) in PEERS.items()
+    }
+    rival = max(best, key=best.get)
+    ours(work, cores, 20 * cores)
+    replicas = round(2 * SECONDS * ours(work, cores, 10 * cores))
+    turns = [
+        (ours(work, cores, replicas), on_all_cores(work, PEERS[rival][0], best[rival][1]))
+        for _ in range(TURNS)
+    ]
+    our_speed, rival_speed = np.median(turns, axis=0)
+    d, N, steps, B, beta = work
+    return {
+        "work": f"d = {d}, N = {N:,}, {steps:,} steps, β = {beta}, |B| = {B}",
+        "ours": our_speed,
+        "peers": {name: speed for name, (speed, _) in best.items()} | {rival: rival_speed},
+        "flops": float((4 * B + 2) * d * N * steps),
+    }
 
 
 def rows():
@@ -146,7 +167,6 @@ def rows():
     env = ONE_THREAD | {"TF_CPP_MIN_LOG_LEVEL": "3", "JAX_PLATFORMS": "cpu"}
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
     pools = [loky.ProcessPoolExecutor(1, env=env) for _ in range(cores)]
-    table = []
     with multiprocessing.Manager() as manager:
         barrier = manager.Barrier(cores)
 
@@ -154,19 +174,7 @@ def rows():
             jobs = [pool.submit(on_one_core, i, *job, barrier) for i, pool in enumerate(pools)]
             return sum(job.result() for job in jobs)
 
-        for work in WORKS:
-            d, N, steps, B, beta = work
-            table.append(
-                {
-                    "work": f"d = {d}, N = {N:,}, {steps:,} steps, β = {beta}, |B| = {B}",
-                    "peers": {
-                        name: max(on_all_cores(work, peer, variant) for variant in variants)
-                        for name, (peer, variants) in PEERS.items()
-                    },
-                    "ours": ours(work, cores),
-                    "flops": float((4 * B + 2) * d * N * steps),
-                }
-            )
+        table = [race(work, cores, on_all_cores) for work in WORKS]
     for pool in pools:
         pool.shutdown()
     return table
