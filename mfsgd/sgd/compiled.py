@@ -63,8 +63,9 @@ class CompiledNetwork:
             kernel.single_steps(self.flat, self.W, self.work, self.sums, x, y, *settings)
             return
         d, N = self.W.shape
-        if len(self.work) < d + sizes.max():
-            self.work = aligned_zeros((d + sizes.max(), N), self.dtype)
+        rows = d + int(sizes.max())
+        if len(self.work) < rows:
+            self.work = aligned_zeros((rows, N), self.dtype)
         kernel.batch_steps(self.flat, self.W, self.work, self.sums, x, y, sizes, *settings)
 
     def weights(self) -> Array:

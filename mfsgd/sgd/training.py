@@ -56,7 +56,7 @@ class Training:
         for start, stop in zip((0, *self.steps), self.steps, strict=False):
             with np.errstate(over="ignore", invalid="ignore"):
                 for sizes in self._blocks(rng.batches, start, stop):
-                    network.train(*self.problem.data.sample(rng.data, sizes.sum()), sizes)
+                    network.train(*self.problem.data.sample(rng.data, int(sizes.sum())), sizes)
             W = network.weights()
             if not np.abs(W).max() < BLOW_UP:
                 raise DivergenceError(
@@ -86,4 +86,4 @@ class Training:
         value = observable.values(W.copy() if observable.kind == "own" else W).mean()
         if not np.isfinite(value):
             raise ValueError(f"observables: {observable.name} gave {value} on finite weights")
-        return value
+        return float(value)
