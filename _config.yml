@@ -27,6 +27,7 @@ sphinx:
     - sphinx.ext.napoleon
     - mfsgd.book.extension
   config:
+    autodoc_typehints: none
     bibtex_reference_style: author_year
     bibtex_default_style: plain
     myst_heading_anchors: 3

@@ -12,9 +12,11 @@ from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[np.floating]
 
+BLOW_UP = 1000
+
 
 class DivergenceError(ArithmeticError):
-    """Training left the range of floating-point numbers."""
+    """Training blew up: a weight has grown to over a thousand times its natural size."""
 
 
 def integer(name: str, value: object, low: int = 1, high: float = math.inf) -> int:

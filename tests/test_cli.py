@@ -82,7 +82,7 @@ def test_a_run_that_diverges_exits_1_and_keeps_the_earlier_page(capsys):
     page.parent.mkdir(parents=True)
     page.write_text("earlier")
     page.with_name(".mfsgd-files").write_text(page.name)
-    command = "run setting -p activation relu -p alpha 1e200 -p widths 20"
+    command = "run setting -p activation relu -p alpha 10 -p widths 8 -p T 3"
     assert main(command.split()) == 1
     message = capsys.readouterr().err
     assert "diverged" in message and "Traceback" not in message

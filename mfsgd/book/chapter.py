@@ -8,6 +8,7 @@ import ast
 import base64
 import io
 import re
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -22,6 +23,7 @@ from mfsgd.book import plotted, printing
 from mfsgd.book.values import Rule, require_known
 from mfsgd.model.problem import Problem
 from mfsgd.sgd.simulate import memory_needed
+from mfsgd.theory.prediction import SolverWarning
 
 HIDDEN = "application/papermill.record/"
 """The prefix by which MyST-NB knows an output that is glued but not shown."""
@@ -51,6 +53,18 @@ def _show(data: dict[str, str], metadata: dict[str, Any]) -> None:
         display(data, raw=True, metadata=metadata)
 
 
+_to_stderr = warnings.showwarning
+
+
+def _show_warning(
+    message: Warning | str, category: type[Warning], *where: Any, **more: Any
+) -> None:
+    """Put the solver's warnings on the page too, which keeps nothing from stderr."""
+    if issubclass(category, SolverWarning):
+        _show({"text/markdown": f"**Warning:** {_plain(str(message))}."}, {})
+    _to_stderr(message, category, *where, **more)
+
+
 def _png(figure: Figure) -> str:
     """Draw the figure, with a palette of 256 colours: a third of the size, and it looks alike."""
     drawn, packed = io.BytesIO(), io.BytesIO()
@@ -72,6 +86,8 @@ class Chapter:
     def __init__(self, name: str, namespace: dict[str, Any], /, **rules: Rule) -> None:
         for given in _injected(namespace):
             require_known("parameter", given, rules)
+        if get_ipython() is not None:
+            warnings.showwarning = _show_warning
         self.name = name
         self.parameters = {key: rule(key, namespace[key]) for key, rule in rules.items()}
         namespace.update(self.parameters)

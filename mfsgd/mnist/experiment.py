@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from mfsgd import checks
-from mfsgd.checks import Array, DivergenceError
+from mfsgd.checks import BLOW_UP, Array, DivergenceError
 from mfsgd.mnist import compiled, data, reference
 from mfsgd.mnist.network import Network
 from mfsgd.runs import ensemble
@@ -140,19 +140,19 @@ class Training:
                 more = min(checkpoint - k, STEPS_BETWEEN_CHECKS)
                 network.train(more)
                 k += more
-                self._require_finite(network.output_weights(), replica, k)
+                self._require_below(BLOW_UP, network.output_weights(), replica, k)
             if "mean_weight" in values:
                 values["mean_weight"][i] = network.output_weights()[0].mean(dtype=np.float64)
             if "accuracy" in values:
                 logits = network.logits(digits.test_images)
-                self._require_finite(logits, replica, k)
+                self._require_below(np.inf, logits, replica, k)
                 values["accuracy"][i] = np.mean(logits.argmax(axis=1) == digits.test_labels)
         return values
 
-    def _require_finite(self, values: Array, replica: int, k: int) -> None:
-        if not np.isfinite(values).all():
+    def _require_below(self, bound: float, values: Array, replica: int, k: int) -> None:
+        if not np.abs(values).max() < bound:
             raise DivergenceError(
-                f"training diverged: replica {replica} overflowed by step {k:,} with "
+                f"training diverged: replica {replica} blew up by step {k:,} with "
                 f"alpha = {self.alpha:g} and batch_size = {self.batch_size}. Try a smaller alpha"
             )
 

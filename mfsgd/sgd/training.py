@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from mfsgd.checks import Array, DivergenceError
+from mfsgd.checks import BLOW_UP, Array, DivergenceError
 from mfsgd.model.batches import Batches
 from mfsgd.model.observables import Observable
 from mfsgd.model.problem import Problem
@@ -24,9 +24,6 @@ ENGINES: dict[str, type[CompiledNetwork | ReferenceNetwork]] = {
 BLOCK_STEPS = 1024
 BLOCK_FLOATS = 2**15
 """Data are drawn in blocks of at most this many steps and numbers, or of one large batch."""
-
-BLOW_UP = 1e15
-"""A weight past this size has diverged. Its square still fits in single precision."""
 
 
 def steps_at(N: int, t: float) -> int:
@@ -58,7 +55,8 @@ class Training:
                 for sizes in self._blocks(rng.batches, start, stop):
                     network.train(*self.problem.data.sample(rng.data, int(sizes.sum())), sizes)
             W = network.weights()
-            if not np.abs(W).max() < BLOW_UP:
+            blur = self.noise_std * math.sqrt(stop / self.N)
+            if not np.abs(W).max() < BLOW_UP * max(1, self.problem.init_scale, blur):
                 raise DivergenceError(
                     f"training diverged: the weights of replica {replica} blew up by step {stop}, "
                     f"with alpha = {self.problem.alpha:g} and N = {self.N}. "

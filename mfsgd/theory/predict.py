@@ -15,7 +15,13 @@ from mfsgd.theory.backward import Solution, sweep
 from mfsgd.theory.forward import Flow
 from mfsgd.theory.laws import Particles
 from mfsgd.theory.neurons import Grid
-from mfsgd.theory.prediction import QUANTITIES, AccuracyWarning, Prediction, quantities
+from mfsgd.theory.prediction import (
+    QUANTITIES,
+    AccuracyWarning,
+    Prediction,
+    SolverWarning,
+    quantities,
+)
 
 MAX_D = 10_000
 MAX_COLUMNS = 1_000
@@ -107,6 +113,7 @@ def predict(
         warnings.warn(
             f"nothing moves: the activation {problem.phi.name} is odd up to a constant, and both "
             "the data and the weights are symmetric, so the limit stays at its initial law",
+            SolverWarning,
             stacklevel=2,
         )
     change = np.zeros(1)

@@ -18,7 +18,11 @@ from mfsgd.theory.diffusion import Diffused, diffuse
 QUANTITIES = ("limit", "var_init", "var_sgd", "var_noise", "drift")
 
 
-class AccuracyWarning(UserWarning):
+class SolverWarning(UserWarning):
+    """Something that whoever reads a prediction should know."""
+
+
+class AccuracyWarning(SolverWarning):
     """The solver's estimate of its own error is above the tolerance."""
 
 
@@ -171,7 +175,7 @@ class Prediction:
         self,
         r: ArrayLike | None = None,
         N: int | None = None,
-        beta: float = math.inf,
+        beta: float = 1.0,
         noise_std: float = 0.1,
     ) -> xr.DataArray:
         """The density of |w| under μ̄_t, or under the limit with diffusion, with dims (t, r).

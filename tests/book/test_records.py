@@ -2,12 +2,13 @@
 
 import base64
 import io
+import warnings
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from mfsgd import book
+from mfsgd import Problem, book, predict
 from mfsgd.book import chapter as chapter_module
 from mfsgd.book import plotted
 from mfsgd.book.compare import differences
@@ -124,3 +125,16 @@ def test_a_table_is_markdown_whose_entries_are_compared(publish):
     ]
     assert not differences(table(0.24), table(0.26))
     assert differences(table(0.5), table(0.26))
+
+
+def test_the_solvers_warnings_are_shown_on_the_page(monkeypatch):
+    shown = []
+    monkeypatch.setattr(chapter_module, "_show", lambda data, metadata: shown.append(data))
+    monkeypatch.setattr(chapter_module, "_to_stderr", lambda *_: None)
+    with warnings.catch_warnings():
+        warnings.simplefilter("always")
+        warnings.showwarning = chapter_module._show_warning
+        warnings.warn("a library's notice", stacklevel=1)
+        predict(Problem(activation="tanh"))
+    assert len(shown) == 1
+    assert "nothing moves" in shown[0]["text/markdown"]

@@ -46,7 +46,7 @@ def test_a_replica_depends_on_its_number_and_seed_alone(tmp_path):
 @pytest.mark.parametrize("engine", ["compiled", "keras"])
 def test_divergence_is_reported(engine):
     with pytest.raises(DivergenceError, match="replica 0 .* smaller alpha"):
-        simulate(alpha=1e20, batch_size=3, engine=engine)
+        simulate(alpha=1e6, steps=5, batch_size=3, engine=engine)
 
 
 @pytest.mark.parametrize(

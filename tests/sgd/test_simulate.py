@@ -84,6 +84,13 @@ def test_beta_changes_nothing_but_the_noise(engine):
     np.testing.assert_allclose(silent, simulate(beta=6, **settings)["norm"], atol=1e-6)
 
 
+def test_a_blow_up_short_of_overflow_is_an_error():
+    with pytest.raises(mfsgd.DivergenceError):
+        simulate(Problem(activation="relu", alpha=10), N=10, times=3, replicas=3)
+    wide = simulate(Problem(init_scale=1e5), noise_std=1e6)
+    assert wide["norm"].min() > 1e4
+
+
 @pytest.mark.parametrize("batch_size", [1, 2])
 @pytest.mark.parametrize("engine", ENGINES)
 def test_divergence_is_an_error(engine, batch_size):
