@@ -31,7 +31,7 @@ def initial_output(problem, h):
 
 
 def stacked(theory):
-    return np.array([getattr(theory, name).to_array().values.T.ravel() for name in QUANTITIES])
+    return np.array([getattr(theory, name).to_dataarray().values.T.ravel() for name in QUANTITIES])
 
 
 @pytest.mark.parametrize(
@@ -176,7 +176,9 @@ def test_the_drift_is_the_slope_of_the_diffusing_limit(d, activation):
     problem = Problem(TwoGaussians(d), activation=activation, alpha=0.3)
     theory = predict(problem, times=3, observables=ALL)
     slopes = [(theory.mean(beta=0.5, noise_std=s2**0.5) - theory.limit) / s2 for s2 in (5e-5, 1e-4)]
-    assert_allclose((2 * slopes[0] - slopes[1]).to_array(), theory.drift.to_array(), rtol=1e-2)
+    assert_allclose(
+        (2 * slopes[0] - slopes[1]).to_dataarray(), theory.drift.to_dataarray(), rtol=1e-2
+    )
 
 
 def test_the_order_of_convergence():
@@ -212,5 +214,5 @@ def test_the_error_estimate_covers_a_finer_solve(data, options, t):
     theory = predict(problem, times=t, observables=ALL)
     finer = stacked(predict(problem, times=t, observables=ALL, rtol=1e-4))
     error = np.abs(stacked(theory) - finer)
-    assert np.all(error <= theory.error.to_array().values[..., 0].T + 2e-6 * np.abs(finer))
+    assert np.all(error <= theory.error.to_dataarray().values[..., 0].T + 2e-6 * np.abs(finer))
     assert np.all(error <= 1e-3 * np.abs(finer) + 1e-12)
