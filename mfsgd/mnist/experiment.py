@@ -25,7 +25,7 @@ ENGINES: dict[str, Callable[..., Network]] = {
     "compiled": compiled.CompiledNetwork,
     "keras": reference.KerasNetwork,
 }
-OBSERVABLES = ("mean_weight", "accuracy")
+OBSERVABLES = ("mean_weight", "accuracy", "final_accuracy")
 MAX_STEPS = 10**9
 MAX_BATCH_SIZE = 60_000
 STEPS_BETWEEN_CHECKS = 1000
@@ -59,8 +59,9 @@ def simulate(
         N: The number of hidden neurons.
         steps: The number of steps, or an increasing list of the steps at which to measure.
             Measuring a run does not change it.
-        observables: "mean_weight", the paper's (1/N) Σ_j V_0j, and "accuracy", the share of the
-            test digits that are classified correctly.
+        observables: "mean_weight", the paper's (1/N) Σ_j V_0j; "accuracy", the share of the
+            test digits that are classified correctly; and "final_accuracy", the same at the last
+            step alone, which saves a pass over the test digits at each of the others.
         batch_size: |B|, an integer.
         alpha: The learning rate. It is not divided by N.
         replicas: How many networks to train, or a list of their numbers. A replica's initial
@@ -76,8 +77,9 @@ def simulate(
         progress: Whether to show a progress bar.
 
     Returns:
-        A dataset with a variable for each observable, of dimensions (replica, step). Its
-        attributes hold the settings, with the name and the checksum of the data.
+        A dataset with a variable for each observable, of dimensions (replica, step), or (replica)
+        for "final_accuracy". Its attributes hold the settings, with the name and the checksum of
+        the data.
 
     Raises:
         DivergenceError: If the weights of a replica blow up.
@@ -144,10 +146,16 @@ class Training:
             if "mean_weight" in values:
                 values["mean_weight"][i] = network.output_weights()[0].mean(dtype=np.float64)
             if "accuracy" in values:
-                logits = network.logits(digits.test_images)
-                self._require_below(np.inf, logits, replica, k)
-                values["accuracy"][i] = np.mean(logits.argmax(axis=1) == digits.test_labels)
+                values["accuracy"][i] = self._accuracy(network, replica, k)
+        if "final_accuracy" in values:
+            values["final_accuracy"] = np.array(self._accuracy(network, replica, k))
         return values
+
+    def _accuracy(self, network: Network, replica: int, k: int) -> float:
+        digits = _digits(self.dataset, self.place)
+        logits = network.logits(digits.test_images)
+        self._require_below(np.inf, logits, replica, k)
+        return float(np.mean(logits.argmax(axis=1) == digits.test_labels))
 
     def _require_below(self, bound: float, values: Array, replica: int, k: int) -> None:
         if not np.abs(values).max() < bound:
@@ -199,7 +207,10 @@ def _experiment(
     checks.require_memory(working, f"N = {training.N:,} and batch_size = {training.batch_size:,}")
     return Experiment(
         measure=training,
-        variables={name: {"step": len(checkpoints)} for name in training.observables},
+        variables={
+            name: {} if name == "final_accuracy" else {"step": len(checkpoints)}
+            for name in training.observables
+        },
         coords={"step": np.array(checkpoints)},
         settings={
             "experiment": "mnist",
