@@ -15,9 +15,12 @@ bibtex_bibfiles: [chapters/references.bib]
 parse:
   myst_enable_extensions: [amsmath, colon_fence, deflist, dollarmath]
 
+# The book's two addresses. MFSGD_SITE_URL and MFSGD_REPOSITORY_URL override them, and the links
+# that need one appear only once it is set.
 html:
-  extra_footer: >-
-    An independent companion to the paper by Descours, Guillin, Michel and Nectoux (JMLR, 2024).
+  baseurl: ""
+repository:
+  url: ""
 
 sphinx:
   extra_extensions:
@@ -39,6 +42,9 @@ sphinx:
       navbar_persistent: []
       home_page_in_toc: true
       use_download_button: true
+      search_bar_text: Search this book
+      extra_footer: >-
+        An independent companion to the paper by Descours, Guillin, Michel and Nectoux (JMLR, 2024).
     mathjax3_config:
       tex:
         macros:
