@@ -6,20 +6,22 @@ is built from these records, and the checks compare them.
 
 import ast
 import base64
-import io
+import os
 import re
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-import numpy as np
 from IPython import get_ipython
 from IPython.display import display
 from matplotlib.figure import Figure
-from PIL import Image
 
 from mfsgd import checks
-from mfsgd.book import plotted, printing
+from mfsgd.book import bundle, plotted, printing, sources
+from mfsgd.book.origin import Origin, describe, run_command
 from mfsgd.book.values import Rule, require_known
 from mfsgd.model.problem import Problem
 from mfsgd.sgd.simulate import memory_needed
@@ -65,15 +67,6 @@ def _show_warning(
     _to_stderr(message, category, *where, **more)
 
 
-def _png(figure: Figure) -> str:
-    """Draw the figure, with a palette of 256 colours: a third of the size, and it looks alike."""
-    drawn, packed = io.BytesIO(), io.BytesIO()
-    figure.savefig(drawn, format="png", facecolor="white", pil_kwargs={"compress_level": 0})
-    image = Image.open(drawn).convert("RGB")
-    image.quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(packed, "png")
-    return base64.b64encode(packed.getvalue()).decode()
-
-
 class Chapter:
     """Read a chapter's parameters in place, and glue each under its own name.
 
@@ -91,6 +84,8 @@ class Chapter:
         self.name = name
         self.parameters = {key: rule(key, namespace[key]) for key, rule in rules.items()}
         namespace.update(self.parameters)
+        self._rules = rules
+        self._further: dict[str, Any] = {}
         self._texts: dict[str, str] = {}
         for key, value in self.parameters.items():
             self._glue(key, {"text": printing.setting(value)})
@@ -139,10 +134,34 @@ class Chapter:
             {"mfsgd": {"kind": "table", "name": "table", "results": sum(results, [])}},
         )
 
+    def depends_on(self, **settings: Any) -> None:
+        """Add to the origin of later figures what no parameter says, such as a file's checksum."""
+        if taken := sorted(settings.keys() & self.parameters.keys()):
+            raise ValueError(f"{taken[0]} is a parameter, on which the figures depend already")
+        self._further |= Origin("", settings).settings
+
+    @cached_property
+    def _command(self) -> str:
+        """The command that runs this chapter as it runs now, with what is not at its default."""
+        changed = dict(self.parameters)
+        for name, default in sources.defaults(self.name).items():
+            with suppress(KeyError, ValueError, TypeError):
+                if self._rules[name](name, default) == changed[name]:
+                    del changed[name]
+        return run_command(self.name, changed, self._rules)
+
     def figure(
-        self, figure: Figure, name: str, *, caption: str, alt: str, tolerance: float = 0.005
+        self,
+        figure: Figure,
+        name: str,
+        *,
+        caption: str,
+        alt: str,
+        tolerance: float = 0.005,
+        origin: Origin | None = None,
+        movable: str | None = None,
     ) -> None:
-        """Show a figure, which the book numbers, captions and labels as `CHAPTER-name`.
+        """Show a figure, which the book labels `CHAPTER-name` and gives its files and citation.
 
         Args:
             figure: From `subplots`.
@@ -150,32 +169,46 @@ class Chapter:
             caption: MyST Markdown, which may hold maths and glued numbers.
             alt: What the figure shows, in plain text, for a reader who cannot see it.
             tolerance: How far the checks let a plotted number move, as a share of its axis.
+            origin: What made the figure, if not the chapter's parameters. Its label is then `name`.
+            movable: Self-contained HTML, which the site shows in place of the still image.
         """
         if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name):
             raise ValueError(f"a figure's name is lower-case words joined by hyphens, not {name!r}")
-        label = f"{self.name}-{name}"
+        if not isinstance(movable, str | None):
+            raise TypeError(f"movable must be HTML, as text, not {movable!r:.80}")
+        label = name
+        if origin is None:
+            label = f"{self.name}-{name}"
+            origin = Origin(self._command, self.parameters | self._further)
+        made = describe(origin)
         caption, alt = " ".join(caption.split()), " ".join(alt.split())
         if not caption or not alt:
             raise ValueError(f"figure {label} needs a caption and an alt text")
         try:
-            with np.errstate(invalid="ignore"):
-                image = _png(figure)
+            image = bundle.page_image(figure, label, made)
             series = plotted.record(figure)
         except ValueError as error:
             raise ValueError(f"figure {label} cannot be drawn: {error}") from error
-        record = {"kind": "figure", "name": label, "caption": caption, "alt": alt}
+        record: dict[str, Any] = {"kind": "figure", "name": label, "caption": caption, "alt": alt}
+        record |= {"origin": made, "tolerance": tolerance, "series": series}
         _show(
-            {"image/png": image, "text/plain": alt},
+            {"image/png": base64.b64encode(image).decode(), "text/plain": alt},
             {
                 "image/png": {"width": round(100 * figure.get_figwidth())},
-                "mfsgd": record | {"tolerance": tolerance, "series": series},
+                "mfsgd": record | ({"movable": movable} if movable else {}),
             },
         )
         # Jupyter knows nothing of glue, so it gets the caption with its numbers filled in.
-        filled = re.sub(
-            r"\{glue:text\}`(.+?)`", lambda m: _plain(self._texts.get(m[1], m[1])), caption
+        shown = self._filled(caption, _plain)
+        _show({"text/markdown": shown}, {"mfsgd": {"kind": "caption", "name": label}})
+        if folder := os.environ.get(bundle.FOLDER):
+            caption = self._filled(caption, str)
+            bundle.write(figure, Path(folder), name=label, caption=caption, alt=alt, origin=origin)
+
+    def _filled(self, caption: str, escape: Callable[[str], str]) -> str:
+        return re.sub(
+            r"\{glue:text\}`(.+?)`", lambda m: escape(self._texts.get(m[1], m[1])), caption
         )
-        _show({"text/markdown": filled}, {"mfsgd": {"kind": "caption", "name": label}})
 
 
 def _plain(text: str) -> str:

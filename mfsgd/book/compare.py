@@ -29,6 +29,9 @@ def _figure(new: dict[str, Any], old: dict[str, Any]) -> Iterator[str]:
     for key in ("caption", "alt"):
         if new[key] != old[key]:
             yield f"the {key} has changed"
+    for key in ("fingerprint", "command"):
+        if new["origin"][key] != (stored := old.get("origin", {}).get(key)):
+            yield f"the {key} is {new['origin'][key]}, but {stored} is stored"
     for name in sorted(new["series"].keys() ^ old["series"].keys()):
         yield f"{name} is {'new' if name in new['series'] else 'missing'}"
     for name in sorted(new["series"].keys() & old["series"].keys()):

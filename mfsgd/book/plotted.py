@@ -21,23 +21,29 @@ def _panels(axes: list[Any]) -> Iterator[Axes]:
         yield from _panels(ax.child_axes)
 
 
-def _filled(values: Any) -> Array:
+def panels(figure: Figure) -> list[Axes]:
+    """Return a figure's axes with their insets, and without its colour bars."""
+    return [ax for ax in _panels(figure.axes) if not hasattr(ax, "_colorbar")]
+
+
+def filled(values: Any) -> Array:
+    """Return `values` as floats, with NaN for those that are masked."""
     return np.ma.filled(np.ma.asarray(values, dtype=float), np.nan)
 
 
 def _points(ax: Axes) -> Iterator[tuple[str, Any, Array]]:
     """Yield a name, the transform and the (n, 2) points of everything drawn at an x and a y."""
     for i, line in enumerate(ax.lines, start=1):
-        yield f"line {i}", line.get_transform(), _filled(line.get_xydata())
+        yield f"line {i}", line.get_transform(), filled(line.get_xydata())
     for i, item in enumerate(ax.collections, start=1):
         if isinstance(item, PathCollection):
-            yield f"points {i}", item.get_offset_transform(), _filled(item.get_offsets())
+            yield f"points {i}", item.get_offset_transform(), filled(item.get_offsets())
         elif not isinstance(item, QuadMesh | ContourSet):
             for path in item.get_paths():
-                yield f"band or bars {i}", item.get_transform(), _filled(path.vertices)
+                yield f"band or bars {i}", item.get_transform(), filled(path.vertices)
     for patch in ax.patches:
         corners = patch.get_patch_transform().transform(patch.get_path().vertices)
-        yield "shapes", patch.get_data_transform(), _filled(corners)
+        yield "shapes", patch.get_data_transform(), filled(corners)
 
 
 def _series(ax: Axes) -> Iterator[tuple[str, Array, str, Any]]:
@@ -55,7 +61,7 @@ def _series(ax: Axes) -> Iterator[tuple[str, Array, str, Any]]:
     coloured: list[Any] = [*ax.images, *ax.collections]
     for i, item in enumerate(coloured):
         if item.get_array() is not None:
-            yield f"colours {i + 1}", _filled(item.get_array()).ravel(), "linear", item.get_clim()
+            yield f"colours {i + 1}", filled(item.get_array()).ravel(), "linear", item.get_clim()
 
 
 def record(figure: Figure) -> dict[str, str]:

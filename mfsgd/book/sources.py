@@ -1,7 +1,9 @@
 """Where the chapters are, what parameters they take, and whether given values will do."""
 
 import ast
+import json
 import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -27,10 +29,11 @@ class Parameter:
     meaning: str
 
 
-def chapters() -> list[str]:
+def chapters(root: Path | None = None) -> list[str]:
     """Return the names of the notebooks, in the order of the table of contents."""
-    listed = re.findall(r"chapters/(\w+)", (ROOT / "_toc.yml").read_text(encoding="utf-8"))
-    present = sorted(path.stem for path in (ROOT / "chapters").glob("*.ipynb"))
+    root = root or ROOT
+    listed = re.findall(r"chapters/(\w+)", (root / "_toc.yml").read_text(encoding="utf-8"))
+    present = sorted(path.stem for path in (root / "chapters").glob("*.ipynb"))
     return sorted(present, key=(listed + present).index)
 
 
@@ -43,6 +46,25 @@ def path_of(name: str) -> Path:
 def read(name: str) -> NotebookNode:
     """Return a chapter, with its stored outputs."""
     return nbformat.read(path_of(name), as_version=4)
+
+
+def figures_in(notebook: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    """Yield the record of each figure in a notebook, with its image in base 64 under "png"."""
+    for cell in notebook["cells"]:
+        for output in cell.get("outputs", []):
+            record = output.get("metadata", {}).get("mfsgd", {})
+            if record.get("kind") == "figure":
+                yield record | {"png": "".join(output["data"]["image/png"])}
+
+
+def figures(root: Path | None = None) -> dict[str, dict[str, Any]]:
+    """Return the stored record of each figure, with its "chapter", under its name and in order."""
+    root = root or ROOT
+    return {
+        record["name"]: record | {"chapter": name}
+        for name in chapters(root)
+        for record in figures_in(json.loads((root / "chapters" / f"{name}.ipynb").read_bytes()))
+    }
 
 
 def _tagged(notebook: NotebookNode, tag: str) -> list[str]:
@@ -62,6 +84,14 @@ def parameters(notebook: NotebookNode) -> list[Parameter]:
             )
         found.append(Parameter(*match.groups()))
     return found
+
+
+def defaults(name: str) -> dict[str, Any]:
+    """Return the values in a chapter's parameters cell, or none if the book has no such chapter."""
+    namespace: dict[str, Any] = {}
+    if name in chapters():
+        exec("\n".join(_tagged(read(name), "parameters")), {}, namespace)
+    return namespace
 
 
 def read_values(path: Path) -> dict[str, Any]:

@@ -1,0 +1,137 @@
+"""A figure as plain files: three images, its numbers, its citation and its description."""
+
+import io
+import json
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.collections import Collection, QuadMesh
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
+
+from mfsgd.book import citation, plotted, tidy
+from mfsgd.book.origin import Origin, describe
+from mfsgd.runs.files import write_atomically
+
+FOLDER = "MFSGD_FIGURE_DIR"
+"""The environment variable that names a folder, in which a chapter then writes its bundles."""
+
+DPI = 300
+HEAVY = 30_000
+"""A panel of more vertices is drawn as pixels in PDF and SVG. Its axes and text stay vectors."""
+
+# Journals refuse Type 3 fonts, and without a salt the ids in an SVG are random.
+_SETTINGS: dict[Any, Any] = {"pdf.fonttype": 42, "svg.hashsalt": "mfsgd"}
+
+
+@contextmanager
+def collected_in(folder: Path) -> Iterator[None]:
+    """Have each chapter that is executed meanwhile write its figures' bundles in `folder`."""
+    before = os.environ.get(FOLDER)
+    os.environ[FOLDER] = str(folder.absolute())
+    try:
+        yield
+    finally:
+        del os.environ[FOLDER]
+        if before is not None:
+            os.environ[FOLDER] = before
+
+
+def _metadata(name: str, origin: Mapping[str, Any], description: str) -> dict[str, str]:
+    """Return an image's title, and its origin under the key that its format has for this."""
+    said = (
+        f"Fingerprint {origin['fingerprint']}. Made with mfsgd {origin['version']}. "
+        f"Remade by: {origin['command']}"
+    )
+    # XML cannot hold a control character.
+    return {"Title": name, description: "".join(c if c.isprintable() else " " for c in said)}
+
+
+def page_image(figure: Figure, name: str, origin: Mapping[str, Any]) -> bytes:
+    """Draw the figure, with a palette of 256 colours: a third of the size, and it looks alike."""
+    drawn, packed, texts = io.BytesIO(), io.BytesIO(), PngInfo()
+    with np.errstate(invalid="ignore"):
+        figure.savefig(drawn, format="png", facecolor="white", pil_kwargs={"compress_level": 0})
+    for key, text in _metadata(name, origin, "Description").items():
+        texts.add_text(key, text)
+    image = Image.open(drawn).convert("RGB")
+    image = image.quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+    image.save(packed, "png", pnginfo=texts)
+    return packed.getvalue()
+
+
+def _vertices(artist: Any) -> int:
+    """Estimate what an artist adds to a vector file. A mark or a cell counts as ten vertices."""
+    if isinstance(artist, Line2D):
+        marked = str(artist.get_marker()).lower() not in ("none", "", " ")
+        return np.size(artist.get_xdata()) * (10 if marked else 1)
+    if isinstance(artist, QuadMesh):
+        return 10 * np.size(artist.get_coordinates()) // 2
+    if isinstance(artist, Collection):
+        paths: Any = artist.get_paths()
+        return 5 * np.size(artist.get_offsets()) + sum(10 + len(path) for path in paths)
+    return 10 + len(artist.get_path())
+
+
+def _images(figure: Figure, name: str, origin: Mapping[str, Any]) -> dict[str, bytes]:
+    def draw(kind: str, metadata: Mapping[str, Any]) -> bytes:
+        file = io.BytesIO()
+        figure.savefig(file, format=kind, dpi=DPI, facecolor="white", metadata=metadata)
+        return file.getvalue()
+
+    described = _metadata(name, origin, "Description")
+    with mpl.rc_context(_SETTINGS), np.errstate(invalid="ignore"), ExitStack() as undo:
+        images = {"png": draw("png", described)}
+        # The vector files keep the layout that has just been found.
+        if (engine := figure.get_layout_engine()) is not None:
+            undo.callback(figure.set_layout_engine, engine)
+            figure.set_layout_engine("none")
+        for ax in plotted.panels(figure):
+            artists = [*ax.lines, *ax.collections, *ax.patches]
+            if sum(map(_vertices, artists)) > HEAVY:
+                for artist in artists:
+                    undo.callback(artist.set_rasterized, artist.get_rasterized())
+                    artist.set_rasterized(True)
+        images["pdf"] = draw("pdf", _metadata(name, origin, "Subject") | {"CreationDate": None})
+        images["svg"] = draw("svg", described | {"Date": None})
+    return images
+
+
+def write(
+    figure: Figure, folder: Path, *, name: str, caption: str, alt: str, origin: Origin
+) -> list[Path]:
+    """Write `name`.png, .pdf, .svg, .csv, .bib and .json in `folder`, and return their paths.
+
+    All are on the folder's disk before any replaces an earlier one, so a failure loses nothing.
+    The citation is the book's only if the book has a figure of this name and fingerprint.
+    """
+    if not re.fullmatch(r"\w+(-\w+)*", name):
+        raise ValueError(f"a figure's name is words joined by hyphens, not {name!r}")
+    made = describe(origin)
+    try:
+        contents = _images(figure, name, made)
+        plotted.record(figure)
+    except ValueError as error:
+        raise ValueError(f"figure {name} cannot be drawn: {error}") from error
+    about = {"name": name, "caption": " ".join(caption.split()), "alt": " ".join(alt.split())}
+    about |= made | {"settings": dict(made["settings"])}
+    contents |= {
+        "csv": tidy.as_csv(figure).encode(),
+        "bib": citation.entries(name, made, citation.home(name, origin.fingerprint)).encode(),
+        "json": (json.dumps(about, indent=2, ensure_ascii=False) + "\n").encode(),
+    }
+    folder = Path(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".mfsgd-") as waiting:
+        for kind, content in contents.items():
+            write_atomically(Path(waiting, kind), content)
+        return [Path(waiting, kind).replace(folder / f"{name}.{kind}") for kind in contents]

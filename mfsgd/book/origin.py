@@ -1,0 +1,111 @@
+"""Where a figure comes from: its settings, their fingerprint, and the command that remakes it."""
+
+import hashlib
+import json
+import math
+import numbers
+import os
+import shlex
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from mfsgd.book.values import Rule
+from mfsgd.mnist.experiment import NUMERICS_VERSION as MNIST_NUMERICS
+from mfsgd.sgd.simulate import NUMERICS_VERSION as SGD_NUMERICS
+
+
+def _as_json(name: str, value: Any) -> Any:
+    """Return a copy that JSON can hold, the same for 1 and 1.0, or for a list and an array."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if value is None or isinstance(value, bool | int | str):
+        return value
+    if isinstance(value, numbers.Real):
+        number = float(value)
+        if not math.isfinite(number):
+            return str(number)
+        return int(number) if number.is_integer() and abs(number) < 2**53 else number
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, list | tuple | range):
+        return [_as_json(name, entry) for entry in value]
+    if isinstance(value, Mapping):
+        return {str(key): _as_json(name, entry) for key, entry in value.items()}
+    raise TypeError(f"{name} must be a number, a text or a list of these, not {value!r:.80}")
+
+
+def _numerics() -> dict[str, int]:
+    return {"sgd": SGD_NUMERICS, "mnist": MNIST_NUMERICS}
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What made a figure.
+
+    Args:
+        command: The shell command that remakes it.
+        settings: All that its numbers depend on, the seed included: numbers, texts and lists.
+    """
+
+    command: str
+    settings: Mapping[str, Any] = field(hash=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.command, str) or not isinstance(self.settings, Mapping):
+            raise TypeError("an origin takes a command, as text, and a mapping of settings")
+        copied = {str(name): _as_json(name, value) for name, value in self.settings.items()}
+        object.__setattr__(self, "settings", MappingProxyType(copied))
+
+    @property
+    def fingerprint(self) -> str:
+        """Ten hexadecimal digits of the SHA-256 of the settings and the numerics versions."""
+        covered = {"settings": dict(self.settings), "numerics": _numerics()}
+        return hashlib.sha256(json.dumps(covered, sort_keys=True).encode()).hexdigest()[:10]
+
+
+def describe(origin: Origin) -> dict[str, Any]:
+    """Return what a figure's record and files say of its origin."""
+    if not isinstance(origin, Origin):
+        raise TypeError(f"origin must be a book.Origin, not {origin!r:.80}")
+    return {
+        "fingerprint": origin.fingerprint,
+        "command": origin.command,
+        # Pairs, since a notebook is stored with its keys sorted.
+        "settings": [[name, value] for name, value in origin.settings.items()],
+        "numerics": _numerics(),
+        "version": version("mfsgd"),
+    }
+
+
+def spelled(value: Any) -> str:
+    """Return a setting as one types it after `-p NAME`, with all its digits."""
+    if isinstance(value, list):
+        return ",".join(spelled(entry) for entry in value)
+    if isinstance(value, dict):
+        return json.dumps(value, ensure_ascii=False)
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
+
+
+def run_command(chapter: str, values: Mapping[str, Any], rules: Mapping[str, Rule]) -> str:
+    """Return the command, for a POSIX shell, that runs a chapter with `values`."""
+    words, awkward = ["mfsgd", "run", chapter], {}
+    for name, value in values.items():
+        plain = _as_json(name, value)
+        word = spelled(plain)
+        with suppress(ValueError, TypeError):
+            if rules[name](name, word) == value:
+                # The command line drops one leading space, which tells a value from an option.
+                words += ["-p", name, f" {word}" if word.startswith(("-", " ")) else word]
+                continue
+        awkward[name] = plain
+    if not awkward:
+        return shlex.join(words)
+    # Only a file can give, say, a list of texts that hold commas.
+    content = shlex.quote(json.dumps(awkward, ensure_ascii=False))
+    return f"printf %s {content} | {shlex.join(words)} -f /dev/stdin"
