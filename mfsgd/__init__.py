@@ -2,9 +2,22 @@
 
 from mfsgd import mnist
 from mfsgd.checks import DivergenceError
-from mfsgd.model.data import TwoGaussians
+from mfsgd.model.activations import Activation
+from mfsgd.model.data import Sampler, Table, TwoGaussians
+from mfsgd.model.observables import Output
 from mfsgd.model.problem import Problem
 from mfsgd.sgd.simulate import simulate
 from mfsgd.theory.predict import predict
 
-__all__ = ["DivergenceError", "Problem", "TwoGaussians", "mnist", "predict", "simulate"]
+__all__ = [
+    "Activation",
+    "DivergenceError",
+    "Output",
+    "Problem",
+    "Sampler",
+    "Table",
+    "TwoGaussians",
+    "mnist",
+    "predict",
+    "simulate",
+]

@@ -1,52 +1,84 @@
 """What is trained: the data, the neuron, the initial law μ₀ and the learning rate."""
 
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mfsgd import checks
 from mfsgd.checks import Array
+from mfsgd.model import arrays
 from mfsgd.model.activations import ACTIVATIONS, Activation
-from mfsgd.model.data import TwoGaussians
+from mfsgd.model.data import Data, TwoGaussians
+from mfsgd.model.neurons import NEURONS, Neuron
 
 INITS = ("gaussian", "ball")
 
 
 @dataclass(frozen=True)
 class Problem:
-    """The network g(x) = (1/N) Σᵢ φ(Wⁱ·x), fitted to `data` under the square loss.
+    """The network g(x) = (1/N) Σᵢ σ*(Wⁱ, x), fitted to `data` under the square loss.
 
     The defaults are the paper's.
 
     Args:
-        data: The law π of (x, y).
-        activation: φ, one of "ramp", "smooth_ramp", "tanh", "sigmoid" and "relu".
+        data: The law π of (x, y): `TwoGaussians`, a `Table` or a `Sampler`.
+        activation: φ, one of "ramp", "smooth_ramp", "tanh", "sigmoid" and "relu", or your own
+            `Activation`.
         init: The law μ₀ of each initial weight. "gaussian" is N(0, init_scale²/d I). "ball" is
             uniform on a ball about the origin, so it has the compact support that A6 asks for.
-        init_scale: The root mean square of |w| under μ₀, for either law.
+            For the full neuron, "gaussian" is that law for v and N(0, init_scale²) for a and for
+            b, all independent, and "ball" is uniform on the ellipsoid with the same covariance.
+            Your own law is a function `init(rng, N)`, which draws N independent weights from the
+            NumPy generator `rng` and returns them as rows.
+        init_scale: The root mean square of |w| under either built-in μ₀; for the full neuron, of
+            each of a, |v| and b. It does not scale your own law.
         alpha: The learning rate α.
+        neuron: "inner" is σ*(w, x) = φ(w·x). "full" is σ*(w, x) = a φ(v·x + b), whose weight is
+            w = (a, v₁, ..., v_d, b). It can fit real data, but is unbounded in a, which puts it
+            outside the assumptions of the paper's theorems.
+
+    Example:
+        >>> from mfsgd import Problem, TwoGaussians
+        >>> Problem(TwoGaussians(d=5), activation="tanh", neuron="full").p
+        7
+        >>> problem = Problem(TwoGaussians(d=5), init=lambda rng, N: rng.uniform(-1, 1, (N, 5)))
     """
 
-    data: TwoGaussians = field(default_factory=TwoGaussians)
+    data: Data = field(default_factory=TwoGaussians)
     _: KW_ONLY
     activation: str | Activation = "ramp"
-    init: str = "gaussian"
+    init: str | Callable[[np.random.Generator, int], ArrayLike] = "gaussian"
     init_scale: float = 0.8
     alpha: float = 0.1
+    neuron: str = "inner"
 
     def __post_init__(self) -> None:
-        if not isinstance(self.data, TwoGaussians):
-            raise TypeError(f"data must be a law such as TwoGaussians(d=40), not {self.data!r}")
+        if not isinstance(self.data, Data):
+            raise TypeError(
+                "data must be a law: TwoGaussians(d=40), Table(x, y) or Sampler(function, d=...), "
+                f"not {self.data!r}"
+            )
+        if callable(self.activation):
+            raise TypeError("activation needs its derivative: give Activation(name, value, slope)")
         if not isinstance(self.activation, Activation):
             checks.choice("activation", self.activation, ACTIVATIONS)
-        checks.choice("init", self.init, INITS)
+        if not callable(self.init):
+            checks.choice("init", self.init, INITS)
+        checks.choice("neuron", self.neuron, NEURONS)
         for name in ("init_scale", "alpha"):
             object.__setattr__(self, name, checks.real(name, getattr(self, name), strict=True))
 
     @property
     def d(self) -> int:
-        """The dimension of each neuron's weight."""
+        """The dimension of x."""
         return self.data.d
+
+    @property
+    def p(self) -> int:
+        """The dimension of each neuron's weight: d, or d + 2 for the full neuron."""
+        return self.d + 2 if self.neuron == "full" else self.d
 
     @property
     def phi(self) -> Activation:
@@ -55,12 +87,37 @@ class Problem:
             return self.activation
         return ACTIVATIONS[self.activation]
 
-    def initial_weights(self, rng: np.random.Generator, N: int) -> Array:
-        """Draw N independent weights from μ₀, as the rows of an (N, d) array."""
-        d = self.d
+    @property
+    def sigma(self) -> Neuron:
+        """The neuron σ*, with its derivatives."""
+        return NEURONS[self.neuron](self.phi, self.d)
+
+    @property
+    def normals(self) -> int:
+        """How many normal numbers make one weight under a built-in μ₀."""
+        return self.p + 2 if self.init == "ball" else self.p
+
+    def weights_from_normals(self, z: Array) -> Array:
+        """Map each row of `normals` independent N(0, 1) numbers to a weight with the law μ₀."""
+        if callable(self.init):
+            raise TypeError("init is a function, whose weights only initial_weights can draw")
+        d, p, stretch = self.d, self.p, np.sqrt(self.sigma.shares)
         if self.init == "gaussian":
-            return self.init_scale / np.sqrt(d) * rng.standard_normal((N, d))
-        # The first d coordinates of a uniform point on the sphere of R^(d+2) fill the ball evenly.
-        z = rng.standard_normal((N, d + 2))
-        radius = self.init_scale * np.sqrt((d + 2) / d)
-        return radius * z[:, :d] / np.linalg.norm(z, axis=1, keepdims=True)
+            return self.init_scale / np.sqrt(d) * stretch * z
+        # The first p coordinates of a uniform point on the sphere of R^(p+2) fill the ball evenly.
+        radius = self.init_scale * np.sqrt((p + 2) / d)
+        return radius * stretch * z[:, :p] / np.linalg.norm(z, axis=1, keepdims=True)
+
+    def initial_weights(self, rng: np.random.Generator, N: int) -> Array:
+        """Draw N independent weights from μ₀, as the rows of an (N, p) array."""
+        if not callable(self.init):
+            return self.weights_from_normals(rng.standard_normal((N, self.normals)))
+        W = arrays.finite("the result of init", self.init(rng, N))
+        if W.shape != (N, self.p) and (W.shape, self.p) != ((N,), 1):
+            layout = ", with a row (a, v, b) for each neuron" * (self.neuron == "full")
+            raise ValueError(f"init must return the shape {N, self.p}{layout}, not {W.shape}")
+        return W.reshape(N, self.p)
+
+    def weight_scale(self, W: Array) -> float:
+        """The typical size of the initial weights W: `init_scale`, unless μ₀ is a user's."""
+        return float(np.sqrt(np.sum(W * W) / len(W))) if callable(self.init) else self.init_scale

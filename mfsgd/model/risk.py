@@ -1,5 +1,9 @@
-"""The risk E_π (y − g(x))² / 2 of a finite network, without the error of a test set.
+"""The risk E_π (y − g(x))² / 2 of a finite network.
 
+On a table it is the exact mean over the rows. For a sampler, and for the full neuron on the
+paper's task, it is the mean over TEST_SIZE fixed points.
+
+The paper's own problem does without the error of a test set.
 The label depends on x through ρ = |x| alone. So with ḡ(ρ) the mean of g over the sphere of
 radius ρ, and h = g − ḡ,
 
@@ -19,12 +23,20 @@ from scipy.interpolate import CubicSpline
 
 from mfsgd.checks import Array
 from mfsgd.model.activations import Activation
-from mfsgd.model.data import TwoGaussians
+from mfsgd.model.data import Data, Table, TwoGaussians
 from mfsgd.model.problem import Problem
 
 RADII = 128
 POINTS = 1024
 NEURONS_AT_ONCE = 128
+TEST_SIZE = 8192
+
+
+def risk_points(data: Data) -> Table:
+    """A table itself, or TEST_SIZE fixed draws from any other law, apart from all training data."""
+    if isinstance(data, Table):
+        return data
+    return Table(*data.sample(np.random.default_rng(0), TEST_SIZE))
 
 
 @lru_cache(maxsize=8)
@@ -74,6 +86,9 @@ def _sphere_output(phi: Activation, W: Array, rho: Array) -> Array:
 
 def risk(problem: Problem, W: Array) -> float:
     """Return the risk of the network whose weights are the rows of W."""
+    if not isinstance(problem.data, TwoGaussians) or problem.neuron != "inner":
+        test = risk_points(problem.data)
+        return float(np.mean((test.y - problem.sigma.output(W, test.x)) ** 2) / 2)
     phi = problem.phi
     rho, y, mass = _radii(problem.data)
     if problem.d == 1:

@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 from mfsgd.aligned import aligned_zeros
 from mfsgd.checks import Array
 from mfsgd.model.problem import Problem
-from mfsgd.sgd import kernel
+from mfsgd.sgd import full_kernel, kernel
 
 SMALLEST_SINGLE_STEP = 1e-6
 """Weights are float32 while α/N is at least this share of their initial size, and float64 below
 it, where a step would be only a few units in their last place."""
 
 
-def precision(problem: Problem, N: int) -> type[np.floating]:
-    """The floating-point type of the weights of a network of width N."""
-    single = problem.alpha / N >= SMALLEST_SINGLE_STEP * problem.init_scale
+def precision(problem: Problem, W: Array) -> type[np.floating]:
+    """The floating-point type of a network that starts from the weights W."""
+    single = problem.alpha / len(W) >= SMALLEST_SINGLE_STEP * problem.weight_scale(W)
     return np.float32 if single else np.float64
 
 
@@ -35,7 +35,7 @@ def noise_room(size: int, dtype: type[np.floating]) -> Array:
 
 
 class CompiledNetwork:
-    """The same steps as `ReferenceNetwork`, on weights laid out as (d, N)."""
+    """The same steps as `ReferenceNetwork`, on weights laid out as (p, N)."""
 
     BYTES = 32
     """Working memory for each weight and each pre-activation."""
@@ -43,13 +43,15 @@ class CompiledNetwork:
     def __init__(
         self, problem: Problem, W: Array, beta: float, noise_std: float, rng: np.random.Generator
     ) -> None:
-        N, d = W.shape
-        self.dtype = precision(problem, N)
-        self.flat = noise_room(N * d, self.dtype)
-        self.W = self.flat[: N * d].reshape(d, N)
+        N, p = W.shape
+        self.dtype = precision(problem, W)
+        self.flat = noise_room(N * p, self.dtype)
+        self.W = self.flat[: N * p].reshape(p, N)
         self.W[:] = W.T
-        self.work = aligned_zeros((2, N), self.dtype)
-        self.sums = aligned_zeros((min(N, kernel.TILE),), self.dtype)
+        self.full = problem.neuron == "full"
+        tile = full_kernel.TILE if self.full else kernel.TILE
+        self.work = aligned_zeros((2 + p if self.full else 2, N), self.dtype)
+        self.sums = aligned_zeros((min(N, tile),), self.dtype)
         self.activation = kernel.ACTIVATIONS.index(problem.phi.name)
         self.alpha = problem.alpha
         self.noise = noise_std * N**-beta if beta < np.inf else 0.0
@@ -59,6 +61,9 @@ class CompiledNetwork:
         """Take one step for each entry of `sizes`, on that many of the next rows of x and y."""
         x = x.astype(self.dtype)
         settings = self.activation, self.alpha, self.noise, self.state
+        if self.full:
+            full_kernel.steps(self.flat, self.W, self.work, self.sums, x, y, sizes, *settings)
+            return
         if len(sizes) == len(y):
             kernel.single_steps(self.flat, self.W, self.work, self.sums, x, y, *settings)
             return
@@ -69,5 +74,5 @@ class CompiledNetwork:
         kernel.batch_steps(self.flat, self.W, self.work, self.sums, x, y, sizes, *settings)
 
     def weights(self) -> Array:
-        """The weights, as the rows of an (N, d) array."""
+        """The weights, as the rows of an (N, p) array."""
         return self.W.T.astype(np.float64, order="C")

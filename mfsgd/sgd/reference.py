@@ -16,6 +16,20 @@ def step(problem: Problem, W: Array, x: Array, y: Array, eps: Array | float, bet
     return W + problem.alpha / (N * B) * descent + eps * N**-beta
 
 
+def full_step(
+    problem: Problem, W: Array, x: Array, y: Array, eps: Array | float, beta: float
+) -> Array:
+    """The same for σ*((a, v, b), x) = a φ(u), u = v·x + b: ∇σ* = (φ(u), a φ′(u) x, a φ′(u))."""
+    N, B = len(W), len(y)
+    a, v, b = W[:, :1], W[:, 1:-1], W[:, -1:]
+    u = v @ x.T + b
+    value = problem.phi.value(u)
+    g = (a * value).mean(axis=0)
+    inner = (y - g) * a * problem.phi.slope(u)
+    descent = np.column_stack([value @ (y - g), inner @ x, inner.sum(axis=1)])
+    return W + problem.alpha / (N * B) * descent + eps * N**-beta
+
+
 class ReferenceNetwork:
     """A network that takes `step` after `step`, in double precision."""
 
@@ -27,14 +41,15 @@ class ReferenceNetwork:
     ) -> None:
         self.problem, self.W, self.beta, self.rng = problem, W, beta, rng
         self.noise_std = noise_std if beta < np.inf else 0.0
+        self.step = full_step if problem.neuron == "full" else step
 
     def train(self, x: Array, y: Array, sizes: NDArray[np.int64]) -> None:
         """Take one step for each entry of `sizes`, on that many of the next rows of x and y."""
         for size, stop in zip(sizes, np.cumsum(sizes), strict=True):
             batch = slice(stop - size, stop)
             eps = self.rng.normal(0, self.noise_std, self.W.shape) if self.noise_std else 0.0
-            self.W = step(self.problem, self.W, x[batch], y[batch], eps, self.beta)
+            self.W = self.step(self.problem, self.W, x[batch], y[batch], eps, self.beta)
 
     def weights(self) -> Array:
-        """The weights, as the rows of an (N, d) array."""
+        """The weights, as the rows of an (N, p) array."""
         return self.W.copy()

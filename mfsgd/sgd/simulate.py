@@ -1,7 +1,7 @@
 """`simulate`: check the arguments, describe the experiment, and hand it to the runner."""
 
-import hashlib
 import os
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,20 +10,25 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from mfsgd import checks
-from mfsgd.checks import Array
 from mfsgd.model import batches
 from mfsgd.model.activations import ACTIVATIONS
-from mfsgd.model.observables import Observable, Observables, resolve
+from mfsgd.model.data import SAMPLER_BLOCK, Sampler, Table
+from mfsgd.model.observables import Observable, Observables, require_fit, resolve
 from mfsgd.model.problem import Problem
+from mfsgd.model.risk import TEST_SIZE
 from mfsgd.runs import ensemble
 from mfsgd.runs.experiment import Experiment
 from mfsgd.runs.seeds import MAX_SEED
+from mfsgd.sgd.settings import settings
+from mfsgd.sgd.shipping import shipped_once
 from mfsgd.sgd.training import ENGINES, Training, steps_at
 
 NUMERICS_VERSION = 1
 """Raise this whenever the draws, the steps or a built-in observable change."""
 
 MAX_STEPS = 10**10
+LARGE = 250_000
+"""A table of more bytes than this goes to each local worker once, and not with every task."""
 
 
 def simulate(
@@ -45,17 +50,19 @@ def simulate(
 ) -> xr.Dataset:
     """Train independent networks of width N by the paper's noisy mini-batch SGD, and measure them.
 
-    Each step is Wⁱ ← Wⁱ + α/(N|B|) Σ (y − g(x)) φ′(Wⁱ·x) x + εⁱ/N^β, with the sum over a fresh
+    Each step is Wⁱ ← Wⁱ + α/(N|B|) Σ (y − g(x)) ∇σ*(Wⁱ, x) + εⁱ/N^β, with the sum over a fresh
     batch B and εⁱ ~ N(0, s² I). The time t stands for ⌊Nt⌋ steps.
 
     Args:
-        problem: The data, activation, initial law and learning rate.
+        problem: The data, neuron, initial law and learning rate.
         N: The number of neurons.
         times: The increasing times at which to measure.
         observables: A list of "norm" (the mean of |w| over the neurons), "norm2" (of |w|²),
-            "risk", "weights" and functions of your own; or a dict that gives each a name. A
-            function takes weights as the rows of an (n, d) array and returns n numbers, whose
-            mean is recorded under the function's name.
+            "risk", "weights", `Output(x)` and functions of your own; or a dict that gives each a
+            name. A function takes weights as the rows of an (n, p) array and returns n numbers,
+            whose mean is recorded under the function's name. For the full neuron, w is all of
+            (a, v, b). The risk is E (y − g(x))²/2: exact on a table, by quadrature for the paper's
+            data and neuron, and otherwise a mean over 8,192 fixed points.
         batch_size: An integer; a frozen discrete law of scipy.stats, drawn afresh at each step;
             or a function of the step k = 0, 1, ...
         beta: The noise's exponent β ≥ 1/2. With `math.inf` there is no noise.
@@ -64,7 +71,8 @@ def simulate(
             on its number and the seed, so runs that differ in `beta` alone are paired.
         seed: An integer of at least 0.
         engine: "compiled" (the default) or "numpy", the slow reference. They share initial
-            weights, data and batch sizes, but draw different noise.
+            weights, data and batch sizes, but draw different noise. Only "numpy" runs your own
+            `Activation`. Your own sampler, μ₀ and test functions run with either.
         workers: The number of processes. By default, one for each core.
         store: A netCDF file that keeps finished replicas, from which the same call resumes.
         scheduler: A Dask scheduler's address or a Dask client, to use in place of local workers.
@@ -72,22 +80,41 @@ def simulate(
 
     Returns:
         A dataset with a variable for each observable, of dimensions (replica, t), and the
-        settings in its attributes. The weights have dimensions (replica, t, neuron, coordinate).
+        settings in its attributes. The weights have dimensions (replica, t, neuron, coordinate),
+        and an output has (replica, t, point).
 
     Raises:
         DivergenceError: If the weights of a replica blow up.
+
+    Warns:
+        UserWarning: If `engine` is left out and your own activation needs the NumPy engine.
+
+    Example:
+        >>> from mfsgd import Problem, TwoGaussians, simulate
+        >>> runs = simulate(Problem(TwoGaussians(d=5)), N=100, times=[0, 1], replicas=3, workers=1)
+        >>> dict(runs["norm"].sizes)
+        {'replica': 3, 't': 2}
     """
     experiment = _experiment(
         problem, N, times, observables, batch_size, beta, noise_std, seed, engine, store is not None
     )
-    return ensemble.run(
-        experiment,
-        replicas=replicas,
-        workers=workers,
-        store=store,
-        scheduler=scheduler,
-        progress=progress,
-    )
+    if engine is None and experiment.settings["engine"] == "numpy":
+        warnings.warn(
+            f"your activation {problem.phi.name} is not compiled, so the slower NumPy engine runs "
+            "it. Pass engine='numpy' to silence this warning",
+            stacklevel=2,
+        )
+    with shipped_once(
+        experiment, wanted=scheduler is None and _table_bytes(problem) > LARGE
+    ) as job:
+        return ensemble.run(
+            job,
+            replicas=replicas,
+            workers=workers,
+            store=store,
+            scheduler=scheduler,
+            progress=progress,
+        )
 
 
 def memory_needed(
@@ -134,6 +161,7 @@ def _experiment(
         seed=checks.integer("seed", seed, 0, MAX_SEED),
         engine=_engine(problem, engine),
     )
+    require_fit(training.observables, problem.d)
     for observable in training.observables:
         if stored and not observable.named:
             raise ValueError(
@@ -141,23 +169,38 @@ def _experiment(
                 "Define it with def, or pass a dict such as {'my_name': function}"
             )
     survey = training.batches.survey(training.steps[-1])
-    d = problem.d
-    # Weights and their temporaries; pre-activations; the batch; the risk's test points.
-    working = ENGINES[training.engine].BYTES * (N * d + N * survey.largest) + 32 * d * (
-        survey.largest + 1024
-    )
-    checks.require_memory(working, f"N = {N:,}, d = {d:,} and batch_size up to {survey.largest:,}")
-    weights = {"neuron": N, "coordinate": d}
+    working = _working_bytes(training, survey.largest)
+    what = f"N = {N:,}, d = {problem.d:,} and batch_size up to {survey.largest:,}"
+    checks.require_memory(working, what)
     return Experiment(
         measure=training,
-        variables={
-            observable.name: {"t": len(t), **(weights if observable.kind == "weights" else {})}
-            for observable in training.observables
-        },
+        variables={o.name: {"t": len(t), **_sizes(o, training)} for o in training.observables},
         coords={"t": t, "step": ("t", np.array(training.steps))},
-        settings=_settings(training) | {"batch_size": survey.label},
+        settings=settings(training)
+        | {"numerics_version": NUMERICS_VERSION, "batch_size": survey.label},
         working_bytes=working,
     )
+
+
+def _sizes(observable: Observable, training: Training) -> dict[str, int]:
+    """The dimensions of an observable at one time."""
+    if observable.kind == "weights":
+        return {"neuron": training.N, "coordinate": training.problem.p}
+    return {} if observable.x is None else {"point": len(observable.x)}
+
+
+def _table_bytes(problem: Problem) -> int:
+    data = problem.data
+    return data.x.nbytes + data.y.nbytes if isinstance(data, Table) else 0
+
+
+def _working_bytes(training: Training, B: int) -> int:
+    """Weights and their temporaries; pre-activations; the batch; the risk's points; the table."""
+    problem = training.problem
+    tested = isinstance(problem.data, Sampler) or problem.neuron == "full"
+    points = B + (TEST_SIZE + SAMPLER_BLOCK if tested else 1024)
+    network = ENGINES[training.engine].BYTES * training.N * (problem.p + B)
+    return network + 32 * problem.d * points + 2 * _table_bytes(problem)
 
 
 def _engine(problem: Problem, engine: str | None) -> str:
@@ -167,43 +210,3 @@ def _engine(problem: Problem, engine: str | None) -> str:
     if checks.choice("engine", engine, ENGINES) == "compiled" and not built_in:
         raise ValueError("engine 'compiled' runs the built-in activations only: use 'numpy'")
     return engine
-
-
-def _settings(training: Training) -> dict[str, str | int | float]:
-    problem = training.problem
-    activation = problem.phi.name
-    if problem.phi not in ACTIVATIONS.values():
-        activation += " " + _signature(problem.phi.value(np.linspace(-5, 5, 64)))
-    labels = sorted(f"{o.name}: {_label(o, problem)}" for o in training.observables)
-    return {
-        "experiment": "mean-field",
-        "data": "TwoGaussians",
-        "d": problem.d,
-        "delta": problem.data.delta,
-        "activation": activation,
-        "init": problem.init,
-        "init_scale": problem.init_scale,
-        "alpha": problem.alpha,
-        "N": training.N,
-        "beta": training.beta,
-        "noise_std": training.noise_std,
-        "observables": ", ".join(labels),
-        "seed": training.seed,
-        "engine": training.engine,
-        "numerics_version": NUMERICS_VERSION,
-    }
-
-
-def _label(observable: Observable, problem: Problem) -> str:
-    """Identify a user's function by its values, so that a store notices if it is rewritten."""
-    if observable.kind != "own":
-        return observable.kind
-    probe = problem.initial_weights(np.random.default_rng(0), 64)
-    with np.errstate(all="ignore"):
-        values = observable.values(probe * np.geomspace(0.25, 4, 64)[:, None])
-    return f"function {_signature(values)}"
-
-
-def _signature(values: Array) -> str:
-    """A short hash of six digits of each value, which rounding on another machine leaves alone."""
-    return hashlib.sha256(" ".join(f"{value:.5e}" for value in values).encode()).hexdigest()[:12]

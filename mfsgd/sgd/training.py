@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from mfsgd.checks import BLOW_UP, Array, DivergenceError
 from mfsgd.model.batches import Batches
+from mfsgd.model.data import TwoGaussians, stream
 from mfsgd.model.observables import Observable
 from mfsgd.model.problem import Problem
 from mfsgd.model.risk import risk
@@ -49,18 +50,25 @@ class Training:
         rng = streams(self.seed, replica)
         W = self.problem.initial_weights(rng.init, self.N)
         network = ENGINES[self.engine](self.problem, W, self.beta, self.noise_std, rng.noise)
+        draw = stream(self.problem.data, rng.data)
+        scale = max(1, self.problem.weight_scale(W))  # what weights may fairly grow to
         rows = []
         for start, stop in zip((0, *self.steps), self.steps, strict=False):
             with np.errstate(over="ignore", invalid="ignore"):
                 for sizes in self._blocks(rng.batches, start, stop):
-                    network.train(*self.problem.data.sample(rng.data, int(sizes.sum())), sizes)
+                    x, y = draw(int(sizes.sum()))
+                    network.train(x, y, sizes)
+                    scale = max(scale, np.abs(y).max())
             W = network.weights()
             blur = self.noise_std * math.sqrt(stop / self.N)
-            if not np.abs(W).max() < BLOW_UP * max(1, self.problem.init_scale, blur):
+            if not np.abs(W).max() < BLOW_UP * max(scale, blur):
+                own_data = not isinstance(self.problem.data, TwoGaussians)
                 raise DivergenceError(
                     f"training diverged: the weights of replica {replica} blew up by step {stop}, "
                     f"with alpha = {self.problem.alpha:g} and N = {self.N}. "
                     "Try a smaller alpha or a larger N"
+                    + ", or scale the data to order 1"
+                    * own_data
                 )
             rows.append([self._measure(observable, W) for observable in self.observables])
         columns = zip(self.observables, zip(*rows, strict=True), strict=True)
@@ -80,6 +88,8 @@ class Training:
             return W
         if observable.kind == "risk":
             return risk(self.problem, W)
+        if observable.x is not None:
+            return self.problem.sigma.output(W, observable.x)
         # A copy, since a user's function may write to its argument.
         value = observable.values(W.copy() if observable.kind == "own" else W).mean()
         if not np.isfinite(value):
