@@ -5,6 +5,7 @@ parts:
     numbered: 1
     chapters:
       - file: chapters/setting
+      - file: chapters/explore
       - file: chapters/lln
       - file: chapters/clt
       - file: chapters/beta_regimes
@@ -22,4 +23,5 @@ parts:
       - file: chapters/manual/chapters
   - caption: Sources
     chapters:
+      - file: chapters/notation
       - file: chapters/references
