@@ -22,6 +22,10 @@ html:
 repository:
   url: ""
 
+latex:
+  latex_engine: xelatex
+  use_jupyterbook_latex: false
+
 sphinx:
   extra_extensions:
     - sphinx_proof
@@ -29,6 +33,7 @@ sphinx:
     - sphinx.ext.autodoc
     - sphinx.ext.napoleon
     - mfsgd.book.extension
+    - mfsgd.book.latex
   config:
     autodoc_typehints: none
     bibtex_reference_style: author_year
@@ -45,6 +50,7 @@ sphinx:
       search_bar_text: Search this book
       extra_footer: >-
         An independent companion to the paper by Descours, Guillin, Michel and Nectoux (JMLR, 2024).
+    # The PDF takes its macros from here too.
     mathjax3_config:
       tex:
         macros:

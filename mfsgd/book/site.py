@@ -13,8 +13,9 @@ import nbformat
 import yaml
 from nbformat import NotebookNode
 
-from mfsgd.book import folder, sources
+from mfsgd.book import folder, settings, sources
 from mfsgd.book.execute import execute
+from mfsgd.book.pdf import require_tex, typeset
 from mfsgd.runs.files import write_atomically
 
 
@@ -40,18 +41,19 @@ def _compute(name: str, values: dict[str, Any], refresh: bool, counter: str = ""
     return executed
 
 
-def _render(stage: Path) -> Path:
-    """Run Jupyter Book on `stage`, with warnings as errors, and return the folder of pages."""
-    _say("Building the pages")
+def _render(stage: Path, builder: str = "html") -> Path:
+    """Run Jupyter Book on `stage`, with warnings as errors, and return the folder that it wrote."""
+    _say("Building the pages" if builder == "html" else "Building the PDF")
     launch = [sys.executable, "-P", "-c", "from jupyter_book.cli.main import main; main()"]
     options = ["build", str(stage), "--warningiserror", "--keep-going", "--quiet"]
+    options += ["--builder", builder]
     done = subprocess.run(launch + options, capture_output=True, encoding="utf-8", errors="replace")
     if done.returncode:
         log = re.sub(r"\x1b\[[\d;]*m", "", done.stderr).replace(f"{stage}/", "")
         # Jupyter Book follows the warnings with a traceback of its own, which adds nothing.
         cause = log.rpartition("Traceback (most recent call last)")[0].strip() or log
         raise RuntimeError(f"the pages could not be built:\n{cause}")
-    return stage / "_build" / "html"
+    return stage / "_build" / builder
 
 
 def _require_checkout(refresh: bool) -> None:
@@ -59,27 +61,55 @@ def _require_checkout(refresh: bool) -> None:
         raise ValueError("--refresh rewrites the chapters, so it needs a checkout of the project")
 
 
-def build(out: Path, *, refresh: bool = False) -> Path:
-    """Run every chapter, build the site in `out`/html, and return its first page."""
+def _stage_book(stage: Path) -> None:
+    """Set up the whole book, with the outputs that are stored in its chapters."""
+    config = settings.with_buttons(settings.config())
+    (stage / "_config.yml").write_text(yaml.safe_dump(config), encoding="utf-8")
+    shutil.copyfile(sources.ROOT / "_toc.yml", stage / "_toc.yml")
+    for path in (sources.ROOT / "chapters").rglob("*.*"):
+        relative = path.relative_to(sources.ROOT)
+        if path.is_file() and not any(part.startswith(".") for part in relative.parts):
+            (stage / relative).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, stage / relative)
+
+
+def _print(stage: Path, out: Path) -> Path:
+    """Make the PDF of the book in `stage`, and return its place in the folder `out`."""
+    made = typeset(_render(stage, "latex"))
+    with tempfile.TemporaryDirectory(dir=stage) as alone:
+        shutil.copy(made, alone)
+        folder.publish(Path(alone), out)
+    return out / made.name
+
+
+def build(out: Path, *, refresh: bool = False, pdf: bool = False) -> list[Path]:
+    """Run every chapter once, and build the site in `out`/html and, if `pdf`, a PDF in `out`/pdf.
+
+    Return the site's first page, and then the PDF.
+    """
     _require_checkout(refresh)
     folder.require_usable(out / "html")
+    if pdf:
+        require_tex()
+        folder.require_usable(out / "pdf")
     names = sources.chapters()
     for name in names:
         sources.check(sources.read(name), {})
+    made = [out / "html" / "index.html"]
     with tempfile.TemporaryDirectory(prefix="mfsgd-") as scratch:
         stage = Path(scratch)
-        for file in ("_config.yml", "_toc.yml"):
-            shutil.copyfile(sources.ROOT / file, stage / file)
-        for path in (sources.ROOT / "chapters").rglob("*.*"):
-            relative = path.relative_to(sources.ROOT)
-            if path.is_file() and not any(part.startswith(".") for part in relative.parts):
-                (stage / relative).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(path, stage / relative)
+        _stage_book(stage)
         for i, name in enumerate(names, start=1):
             executed = _compute(name, {}, refresh, f"[{i}/{len(names)}] ")
             (stage / "chapters" / f"{name}.ipynb").write_bytes(executed)
         folder.publish(_render(stage), out / "html")
-    return out / "html" / "index.html"
+        if pdf:
+            try:
+                made.append(_print(stage, out / "pdf"))
+            except (RuntimeError, OSError) as error:
+                site = f"The site was built: {made[0].absolute()}"
+                raise RuntimeError(f"the PDF failed: {error}\n{site}") from None
+    return made
 
 
 def _titles() -> dict[str, str]:
@@ -99,7 +129,8 @@ def _stage_alone(name: str, stage: Path) -> None:
     chapters = sources.ROOT / "chapters"
     for path in [chapters / "references.md", *chapters.glob("*.bib")]:
         shutil.copyfile(path, stage / path.name)
-    config = yaml.safe_load((sources.ROOT / "_config.yml").read_text("utf-8"))
+    config = settings.config()
+    config["html"]["baseurl"] = ""  # this page is not the one at the site's address
     absent = {page: title for page, title in _titles().items() if page not in (name, "references")}
     config["sphinx"]["config"]["mfsgd_absent_pages"] = absent
     config["bibtex_bibfiles"] = ["references.bib"]
@@ -115,6 +146,7 @@ def run(name: str, given: dict[str, Any], out: Path, *, refresh: bool = False) -
         raise ValueError("--refresh stores the outputs at the defaults, so it takes no parameters")
     values = sources.check(sources.read(name), given)
     folder.require_usable(out / name)
+    settings.config()  # refuses a bad address before the chapter runs
     executed = _compute(name, values, refresh)
     with tempfile.TemporaryDirectory(prefix="mfsgd-") as scratch:
         stage = Path(scratch)
