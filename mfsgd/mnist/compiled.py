@@ -92,6 +92,8 @@ class CompiledNetwork:
         return np.concatenate(list(self.V), axis=1)[:, : self.N]
 
     def logits(self, images: Bytes) -> Floats:
+        if self.done == self.block:  # the next step would begin so, and no update is left pending
+            self._next_block()
         Z = zeros(1, BLOCK)
         parts = []
         for i in range(0, len(images), BLOCK):
