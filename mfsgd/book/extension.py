@@ -1,59 +1,19 @@
-"""A Sphinx extension: numbered figures from the chapters' records, and pages that stand alone."""
+"""A Sphinx extension: the book's figures, and pages that stand alone."""
 
-import json
 import re
 from pathlib import Path
 from typing import Any
 
-import nbformat
 from docutils import nodes
-from nbformat import NotebookNode
 from sphinx import addnodes
 from sphinx.application import Sphinx
 from sphinx.config import Config
 from sphinx.transforms import SphinxTransform
 from sphinx.transforms.post_transforms import SphinxPostTransform
 
-from mfsgd.book.chapter import HIDDEN
-from mfsgd.book.compare import record_of
-from mfsgd.book.execute import is_noise
+from mfsgd.book import sources
 
 _KINDS = {"numref": "a figure", "eq": "an equation", "prf": "a statement"}
-
-
-def _figure_cell(record: dict[str, Any]) -> NotebookNode:
-    name = record["name"]
-    options = f":name: {name}\n:alt: {json.dumps(record['alt'], ensure_ascii=False)}"
-    return nbformat.v4.new_markdown_cell(
-        f"````{{glue:figure}} {name}\n{options}\n\n{record['caption']}\n````"
-    )
-
-
-def _lay_out(cell: NotebookNode) -> list[NotebookNode]:
-    """Return a code cell, followed by a captioned figure for each that it drew."""
-    outputs, figures = [], []
-    for output in cell.outputs:
-        record = record_of(output)
-        if record.get("kind") == "figure":
-            output.data = {HIDDEN + "image/png": output.data["image/png"]}
-            output.metadata = {"scrapbook": {"name": record["name"], "mime_prefix": HIDDEN}}
-            figures.append(_figure_cell(record))
-        if record.get("kind") != "caption" and not is_noise(output):
-            outputs.append(output)
-    cell.outputs = outputs
-    return [cell, *figures]
-
-
-def _place_figures(app: Sphinx, docname: str, source: list[str]) -> None:
-    if not str(app.env.doc2path(docname)).endswith(".ipynb"):
-        return
-    notebook = nbformat.reads(source[0], as_version=4)
-    notebook.cells = [
-        part
-        for cell in notebook.cells
-        for part in (_lay_out(cell) if cell.cell_type == "code" else [cell])
-    ]
-    source[0] = json.dumps(notebook)
 
 
 class _Verbatim(SphinxTransform):
@@ -76,15 +36,23 @@ class _OutsideReferences(SphinxPostTransform):
         titles = self.config.mfsgd_absent_pages
         if not titles:
             return
+        here, figures = self.env.domaindata["std"]["anonlabels"], sources.figures()
         for node in list(self.document.findall(addnodes.pending_xref)):
             target = node["reftarget"].split("#")[0].removesuffix(".ipynb").removesuffix(".md")
             page = target.removeprefix("/chapters/").split("-")[0]
             page = target if target in titles else page
-            if page not in titles or node.get("refdomain") == "cite":
+            # The paper's figures have labels of their own, such as fig2.
+            is_figure = target in figures or re.fullmatch(r"fig\d[\w-]*", target)
+            page = figures[target]["chapter"] if target in figures else page
+            if target in here or node.get("refdomain") == "cite":
                 continue
-            words = f"“{titles[page]}”"
+            if page not in titles and not (is_figure and target not in figures):
+                continue
+            words = f"“{titles[page]}”" if page in titles else "the book"
             if node.get("refexplicit") and "%s" not in node.astext():
                 words = node.astext()
+            elif is_figure:
+                words = f"a figure of {words}"
             elif "-" in target and target not in titles:
                 kind = _KINDS.get(node["reftype"]) or _KINDS.get(node["refdomain"], "a section")
                 words = f"{kind} of {words}"
@@ -124,12 +92,13 @@ def _keep_bars(app: Sphinx, what: str, name: str, obj: Any, options: Any, lines:
 def setup(app: Sphinx) -> dict[str, Any]:
     app.add_config_value("mfsgd_absent_pages", {}, "env")
     app.add_css_file("mfsgd.css")
+    app.setup_extension("mfsgd.book.figures")
+    app.setup_extension("mfsgd.book.gallery")
     app.add_transform(_Verbatim)
     app.add_post_transform(_OutsideReferences)
     app.setup_extension("sphinx.ext.autodoc")
     app.connect("autodoc-process-docstring", _keep_bars, priority=900)
     app.connect("config-inited", _configure)
-    app.connect("source-read", _place_figures)
     app.connect("html-page-context", _drop_thebe, priority=900)
     app.connect("build-finished", _trim, priority=900)
     return {"parallel_read_safe": True}

@@ -1,0 +1,206 @@
+"""Fingerprints, commands, citations and the files of one figure."""
+
+import json
+import math
+import subprocess
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from PIL import Image
+from pybtex.database import parse_string
+
+from mfsgd import book, cli
+from mfsgd.book import Origin, bundle, citation, origin, site, sources
+from mfsgd.book import chapter as chapter_module
+from mfsgd.book.compare import differences
+
+PAPERS = Origin("mfsgd reproduce fig2", {"N": 20, "betas": [0.75, math.inf], "seed": 0})
+TEXTS = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=12)
+
+
+@pytest.fixture(autouse=True)
+def unpublished(monkeypatch):
+    for name in ("MFSGD_SITE_URL", "MFSGD_REPOSITORY_URL"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def stored(monkeypatch):
+    """A book whose one figure is fig2."""
+    record = {"chapter": "beta_regimes", "origin": origin.describe(PAPERS)}
+    monkeypatch.setattr(sources, "figures", lambda: {"fig2": record})
+
+
+def drawn(draw=lambda ax: ax.plot([1, 2], [3, 4])):
+    figure, ax = book.subplots()
+    figure.set(dpi=30, size_inches=(2, 1.5))
+    draw(ax)
+    return figure
+
+
+def write(folder, made=PAPERS, figure=None, name="fig2"):
+    paths = bundle.write(figure or drawn(), folder, name=name, caption="C", alt="A", origin=made)
+    return {path.suffix[1:]: path for path in paths}
+
+
+def test_a_fingerprint_follows_the_settings_and_numerics_alone(monkeypatch):
+    same = {"seed": np.int64(0), "betas": np.array([3 / 4, np.inf]), "N": 20.0}
+    assert Origin("another command", same).fingerprint == PAPERS.fingerprint
+    changes = [{}, {"seed": 1}, {"N": 20 + 1e-12}, {"betas": [math.inf, 0.75]}, {"more": None}]
+    seen = [Origin("", {**PAPERS.settings, **change}).fingerprint for change in changes]
+    for name in ("SGD_NUMERICS", "MNIST_NUMERICS"):
+        monkeypatch.setattr(origin, name, 1000)
+        seen.append(PAPERS.fingerprint)
+    assert len(set(seen)) == len(seen)
+
+
+def test_an_origin_refuses_what_it_could_not_print_twice():
+    with pytest.raises(TypeError, match="law must be a number"):
+        Origin("", {"law": object()})
+
+
+@pytest.fixture
+def publish(monkeypatch):
+    """Return the outputs of one figure in the first chapter, given values and dependencies."""
+
+    def run(values, further=None, **options):
+        outputs = []
+        monkeypatch.setattr(chapter_module, "_show", lambda d, m: outputs.append({"metadata": m}))
+        rules = {"d": book.integer(), "beta": book.number(infinite=True)}
+        chapter = book.Chapter("setting", {"d": 40, "beta": 1} | values, **rules)
+        chapter.depends_on(**further or {})
+        chapter.figure(drawn(), "it", caption="C", alt="A", **options)
+        return outputs[-2:]
+
+    return run
+
+
+def test_a_figure_records_the_chapters_parameters_and_what_else_it_depends_on(publish):
+    runs = [publish({}), publish({"beta": "3/4"}), publish({}, {"data_sha256": "ab"})]
+    made = [outputs[0]["metadata"]["mfsgd"]["origin"] for outputs in runs]
+    plain = "mfsgd run setting"
+    assert [m["command"] for m in made] == [plain, f"{plain} -p beta 0.75", plain]
+    assert dict(made[2]["settings"]) == {"d": 40, "beta": 1, "data_sha256": "ab"}
+    assert "the fingerprint is" in differences(runs[1], runs[0])[0]
+    assert "the fingerprint is" in differences(runs[2], runs[0])[0]
+    with pytest.raises(ValueError, match="d is a parameter"):
+        publish({}, {"d": 2})
+
+
+def test_a_figure_with_its_own_origin_owes_nothing_to_the_chapter(publish):
+    first = publish({}, origin=PAPERS)
+    assert first == publish({"d": 1}, {"data_sha256": "ab"}, origin=PAPERS)
+    assert first[0]["metadata"]["mfsgd"]["name"] == "it"
+    assert differences(publish({}, origin=PAPERS, movable="<p></p>"), first) == []
+
+
+RULES = {
+    "x": book.number(-math.inf, infinite=True),
+    "sizes": book.list_of(book.integer(-9), at_least=0),
+    "on": book.flag(),
+    "limit": book.optional(book.number()),
+    "path": book.text(),
+    "columns": book.list_of(book.text()),
+}
+VALUES = {
+    "x": st.floats(allow_nan=False),
+    "sizes": st.lists(st.integers(-9, 2**62), unique=True, max_size=3),
+    "on": st.booleans(),
+    "limit": st.none() | st.floats(0, 1e300),
+    "path": TEXTS,
+    "columns": st.lists(st.text("ab ,'\"é$%\\", max_size=4), unique=True, min_size=1, max_size=2),
+}
+
+
+@settings(max_examples=40, deadline=None)
+@given(st.fixed_dictionaries(VALUES))
+@example({"path": "--out", "x": -1e-7})
+@example({"path": " $(echo a) 'b' *", "columns": ["sepal length", "x,y"]})
+def test_a_command_passes_through_the_shell_and_the_rules_unchanged(tmp_path_factory, values):
+    folder, received = tmp_path_factory.mktemp("shell"), {}
+    # This mfsgd prints its arguments, and keeps what is piped to it.
+    script = 'mfsgd() { printf "%s\\0" "$@"; cat > piped; }\n'
+    script += origin.run_command("toy", values, RULES)
+    printed = subprocess.check_output(["sh", "-c", script], cwd=folder, stdin=subprocess.DEVNULL)
+    words = printed.decode().replace("/dev/stdin", str(folder / "piped")).split("\0")[:-1]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(site, "run", lambda _, given, *a, **k: received.update(given) or [folder] * 2)
+        assert cli.main(words) == 0
+    assert {name: RULES[name](name, value) for name, value in received.items()} == values
+
+
+@settings(max_examples=25, deadline=None)
+@given(TEXTS)
+@example('}, url = {x} @a{ 50% \\ # $ & _ ^ ~ " --')
+def test_bibtex_stays_valid_whatever_the_command(text):
+    made = origin.describe(Origin(text, {}))
+    (entry,) = parse_string(citation.entry("a_b-c", made, None), "bibtex").entries.values()
+    assert set(entry.fields) == {"title", "howpublished", "year", "note"}
+    for field in entry.fields.values():
+        assert all(field.count(c) == field.count("\\" + c) for c in "#$%&_")
+        assert not set(field) & set('^~"')
+
+
+def test_addresses_appear_once_set_and_a_rerun_never_passes_for_the_book(
+    stored, tmp_path, monkeypatch
+):
+    assert "url" not in citation.cite("fig2").split("@article")[0]
+    monkeypatch.setenv("MFSGD_SITE_URL", "https://example.org/book")
+    cited = citation.cite("fig2")
+    entries = parse_string(cited, "bibtex").entries
+    key = f"mfsgd-fig2-{PAPERS.fingerprint}"
+    assert list(entries) == [key, "descours2024"]
+    assert entries[key].fields["url"] == "https://example.org/book/chapters/beta_regimes.html#fig2"
+    assert write(tmp_path)["bib"].read_text("utf-8") == cited
+
+    other = Origin(PAPERS.command, {**PAPERS.settings, "seed": 1})
+    rerun = write(tmp_path, other)["bib"].read_text("utf-8")
+    assert f"{{mfsgd-rerun-fig2-{other.fingerprint}," in rerun and "Not the book's" in rerun
+    assert PAPERS.fingerprint not in rerun and "example.org" not in rerun
+
+
+def test_an_unknown_figure_gets_the_nearest_name(stored):
+    assert citation.figures() == ["fig2"]
+    with pytest.raises(ValueError, match="Did you mean 'fig2'"):
+        citation.cite("fig-2")
+
+
+def test_every_image_carries_the_fingerprint_and_no_date(tmp_path):
+    made = Origin("mfsgd run toy -p note '<&\x07'", {})
+    files = write(tmp_path, made)
+    with Image.open(files["png"]) as image:
+        assert made.fingerprint in image.text["Description"]
+    svg = ElementTree.parse(files["svg"])
+    assert made.fingerprint in svg.findtext(".//{*}description")
+    assert svg.find(".//{*}date") is None
+    pdf = files["pdf"].read_bytes()
+    assert made.fingerprint.encode() in pdf and b"Date" not in pdf and b"/Type3" not in pdf
+    assert json.loads(files["json"].read_bytes())["command"] == made.command
+
+
+def test_a_heavy_panel_stays_small_and_keeps_its_numbers(tmp_path):
+    figure = drawn(lambda ax: ax.pcolormesh(np.outer(range(90), range(90))))
+    files = write(tmp_path, figure=figure)
+    assert max(files[kind].stat().st_size for kind in ("pdf", "svg")) < 100_000
+    assert len(files["csv"].read_text().splitlines()) == 1 + 90 * 90
+    assert not figure.axes[0].collections[0].get_rasterized()
+
+
+def test_a_failure_keeps_the_earlier_bundle(tmp_path, monkeypatch):
+    def full_disk(path, data):
+        if path.name == "csv":
+            raise OSError("no space left")
+        path.write_bytes(data)
+
+    before = {path: path.read_bytes() for path in write(tmp_path).values()}
+    with pytest.raises(ValueError, match="joined by hyphens"):
+        write(tmp_path, name="../fig2")
+    with pytest.raises(ValueError, match="NaN"):
+        write(tmp_path, figure=drawn(lambda ax: ax.plot([1, np.nan])))
+    monkeypatch.setattr(bundle, "write_atomically", full_disk)
+    with pytest.raises(OSError, match="no space"):
+        write(tmp_path, Origin("", {}))
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
