@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
+from mfsgd.checks import DivergenceError
+
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
@@ -15,35 +17,50 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"mfsgd {version('mfsgd')}")
     commands = parser.add_subparsers(dest="command", required=True)
-    build, run, params = (
+    build, run, params, reproduce, verify, cite = (
         commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
         for name, purpose in [
             ("build", "run every chapter, and build the book in DIR/html"),
             ("run", "run one chapter, and write its notebook and page in DIR/CHAPTER"),
             ("params", "list a chapter's parameters, with their defaults and meanings"),
+            (
+                "reproduce",
+                "compute a figure at the paper's size in DIR/FIGURE, or list their costs",
+            ),
+            ("verify", "train a random sample of the stored networks again, and compare"),
+            ("cite", "print the BibTeX entries of a figure and of the paper"),
         ]
     )
     for command in (run, params):
         command.add_argument("chapter", metavar="CHAPTER", help="a name such as setting or lln")
-    run.add_argument(
-        "-p",
-        nargs=2,
-        action="append",
-        default=[],
-        dest="values",
-        metavar=("NAME", "VALUE"),
-        help="set a parameter, as in -p beta 3/4 or -p widths 100,400",
-    )
+    for command in (reproduce, verify):
+        command.add_argument("figure", nargs="?", metavar="FIGURE", help="a name such as fig2")
+    cite.add_argument("figure", metavar="FIGURE", help="a name such as fig2, as in the gallery")
+    for command in (run, reproduce):
+        command.add_argument(
+            "-p",
+            nargs=2,
+            action="append",
+            default=[],
+            dest="values",
+            metavar=("NAME", "VALUE"),
+            help="set a parameter, as in -p alpha 1/20 or -p batch_sizes 1,2,4",
+        )
     run.add_argument(
         "-f", type=Path, dest="file", help="read parameters from YAML or JSON; -p overrides them"
     )
-    for command in (build, run):
+    for command in (build, run, reproduce):
         command.add_argument(
             "--out", type=Path, default="_build", metavar="DIR", help="default: _build"
         )
+    for command in (build, run):
         command.add_argument(
             "--refresh", action="store_true", help="also rewrite the outputs stored in chapters/"
         )
+    build.add_argument("--pdf", action="store_true", help="also make a PDF, which needs TeX")
+    reproduce.add_argument("--workers", type=int, metavar="N", help="default: one for each core")
+    reproduce.add_argument("--scheduler", metavar="ADDRESS", help="run on a Dask cluster")
+    verify.add_argument("--seed", type=int, help="picks the sample; default: a new one each time")
     return parser
 
 
@@ -59,19 +76,38 @@ def _is_negative(word: str) -> bool:
     return word.startswith("-") and (word[1:2] in tuple(".0123456789") or word == "-inf")
 
 
+def _given(arguments: argparse.Namespace) -> dict[str, str]:
+    return {name: value.removeprefix(" ") for name, value in arguments.values}
+
+
 def _dispatch(arguments: argparse.Namespace) -> None:
-    from mfsgd.book import site, sources
+    from mfsgd.book import citation, reproduce, site, sources
 
     if arguments.command == "build":
-        page = site.build(arguments.out.expanduser(), refresh=arguments.refresh)
-        print(f"Book: {page.absolute()}")
+        out = arguments.out.expanduser()
+        made = site.build(out, refresh=arguments.refresh, pdf=arguments.pdf)
+        for label, path in zip(("Book", "PDF"), made, strict=False):
+            print(f"{label}: {path.absolute()}")
     elif arguments.command == "run":
         given = sources.read_values(arguments.file) if arguments.file else {}
-        given.update((name, value.removeprefix(" ")) for name, value in arguments.values)
+        given |= _given(arguments)
         notebook, page = site.run(
             arguments.chapter, given, arguments.out.expanduser(), refresh=arguments.refresh
         )
         print(f"Notebook: {notebook.absolute()}\nPage: {page.absolute()}")
+    elif arguments.command == "reproduce":
+        runner = {"workers": arguments.workers, "scheduler": arguments.scheduler}
+        if arguments.figure is not None:
+            out = arguments.out.expanduser()
+            reproduce.figure(arguments.figure, _given(arguments), out, **runner)
+        elif arguments.values:
+            raise ValueError("-p needs a FIGURE. `mfsgd reproduce` alone lists them")
+        else:
+            reproduce.list_figures(arguments.workers)
+    elif arguments.command == "verify":
+        reproduce.verify_figures(arguments.figure, arguments.seed)
+    elif arguments.command == "cite":
+        print(citation.cite(arguments.figure), end="")
     else:
         found = sources.parameters(sources.read(arguments.chapter))
         rows = [("NAME", "DEFAULT", "MEANING"), *((p.name, p.default, p.meaning) for p in found)]
@@ -85,7 +121,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(_shield(sys.argv[1:] if argv is None else argv))
     try:
         _dispatch(arguments)
-    except (ValueError, TypeError, RuntimeError, OSError) as error:
+    except (ValueError, TypeError, RuntimeError, OSError, DivergenceError) as error:
         print(f"mfsgd: {error}", file=sys.stderr)
         return 2 if isinstance(error, ValueError | TypeError) else 1
     except KeyboardInterrupt:

@@ -19,11 +19,16 @@ def _files(folder: Path) -> set[str]:
     return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
 
 
-def require_usable(folder: Path) -> None:
-    """Refuse, before any work is done, a folder that is someone else's or cannot be written."""
+def require_writable(folder: Path) -> None:
+    """Refuse a folder that cannot be made or written."""
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
         raise ValueError(f"--out: {nearest} is not a folder that you can write to")
+
+
+def require_usable(folder: Path) -> None:
+    """Refuse, before any work is done, a folder that is someone else's or cannot be written."""
+    require_writable(folder)
     if folder.exists() and not (folder / MANIFEST).exists() and any(folder.iterdir()):
         raise ValueError(f"--out: {folder} holds files that mfsgd did not make. Choose another")
 

@@ -83,6 +83,19 @@ def read(dataset: str, place: Path | None) -> Digits:
     return digits
 
 
+def require_at_hand() -> None:
+    """Raise ValueError unless the full set can be read without a download."""
+    import pooch
+
+    place = locate("full", None)
+    if place is None and not (pooch.os_cache("mfsgd") / "mnist.npz").is_file():
+        raise ValueError(
+            "it needs the complete MNIST. Set MFSGD_MNIST_DIR to a copy, or download it once with "
+            """python -c 'import mfsgd.mnist; mfsgd.mnist.load("full")'"""
+        )
+    read("full", place)
+
+
 def _download() -> Path:
     import pooch
 

@@ -55,8 +55,8 @@ def _refusal(path: Path, reason: str) -> ValueError:
     return ValueError(f"store {path} {reason}. It was left as it is")
 
 
-def load(path: Path, experiment: Experiment) -> xr.Dataset:
-    """Read the store at `path`, or refuse it if it is damaged or from another experiment."""
+def read(path: Path) -> xr.Dataset:
+    """Read the store at `path`, or refuse it if it is damaged."""
     if path.stat().st_size > 2 * MAX_BYTES:
         raise _refusal(path, "is too large to be a store")
     content = io.BytesIO(path.read_bytes())
@@ -71,24 +71,34 @@ def load(path: Path, experiment: Experiment) -> xr.Dataset:
         raise _refusal(path, f"has the format {attrs['mfsgd_format']}, which needs a newer mfsgd")
     if attrs.get("sha256") != checksum(stored):
         raise _refusal(path, "is damaged or was edited: its checksum does not match")
-
-    held = {name: value for name, value in attrs.items() if name not in OWN_ATTRS}
-    held |= _layout(stored)
-    empty = {name: 0 for name in experiment.variables}
-    asked = _plain(dict(experiment.settings)) | _layout(xr.Dataset(empty, experiment.coords))
-    differences = [
-        f"{name} is {held.get(name)!r} there and {asked.get(name)!r} here"
-        for name in sorted(held.keys() | asked.keys())
-        if held.get(name) != asked.get(name)
-    ]
-    if differences:
-        raise _refusal(path, "was made with other settings: " + "; ".join(differences))
     return stored
 
 
-def _layout(dataset: xr.Dataset) -> dict:
+def differences(stored: xr.Dataset, asked: xr.Dataset) -> list[str]:
+    """Name each setting, coordinate or variable in which `stored` differs from `asked`."""
+    there, here = _identity(stored), _identity(asked)
+    return [
+        f"{name} is {there.get(name)!r} there and {here.get(name)!r} here"
+        for name in sorted(there.keys() | here.keys())
+        if there.get(name) != here.get(name)
+    ]
+
+
+def load(path: Path, experiment: Experiment) -> xr.Dataset:
+    """Read the store at `path`, or refuse it if it is damaged or from another experiment."""
+    stored = read(path)
+    empty = {name: 0 for name in experiment.variables}
+    found = differences(stored, xr.Dataset(empty, experiment.coords, experiment.settings))
+    if found:
+        raise _refusal(path, "was made with other settings: " + "; ".join(found))
+    return stored
+
+
+def _identity(dataset: xr.Dataset) -> dict:
+    settings = {name: value for name, value in dataset.attrs.items() if name not in OWN_ATTRS}
     coords = {name: coord for name, coord in dataset.coords.items() if name != "replica"}
-    return _plain(coords) | {"the list of variables": sorted(map(str, dataset.data_vars))}
+    variables = {"the list of variables": sorted(map(str, dataset.data_vars))}
+    return _plain(settings) | _plain(coords) | variables
 
 
 @contextmanager
