@@ -13,7 +13,7 @@ import nbformat
 import yaml
 from nbformat import NotebookNode
 
-from mfsgd.book import folder, settings, sources
+from mfsgd.book import bundle, folder, settings, sources
 from mfsgd.book.execute import execute
 from mfsgd.book.pdf import require_tex, typeset
 from mfsgd.runs.files import write_atomically
@@ -99,9 +99,10 @@ def build(out: Path, *, refresh: bool = False, pdf: bool = False) -> list[Path]:
     with tempfile.TemporaryDirectory(prefix="mfsgd-") as scratch:
         stage = Path(scratch)
         _stage_book(stage)
-        for i, name in enumerate(names, start=1):
-            executed = _compute(name, {}, refresh, f"[{i}/{len(names)}] ")
-            (stage / "chapters" / f"{name}.ipynb").write_bytes(executed)
+        with bundle.collected_in(stage / "figures"):
+            for i, name in enumerate(names, start=1):
+                executed = _compute(name, {}, refresh, f"[{i}/{len(names)}] ")
+                (stage / "chapters" / f"{name}.ipynb").write_bytes(executed)
         folder.publish(_render(stage), out / "html")
         if pdf:
             try:
@@ -146,11 +147,11 @@ def run(name: str, given: dict[str, Any], out: Path, *, refresh: bool = False) -
         raise ValueError("--refresh stores the outputs at the defaults, so it takes no parameters")
     values = sources.check(sources.read(name), given)
     folder.require_usable(out / name)
-    settings.config()  # refuses a bad address before the chapter runs
-    executed = _compute(name, values, refresh)
     with tempfile.TemporaryDirectory(prefix="mfsgd-") as scratch:
         stage = Path(scratch)
         _stage_alone(name, stage)
+        with bundle.collected_in(stage / "figures"):
+            executed = _compute(name, values, refresh)
         (stage / f"{name}.ipynb").write_bytes(executed)
         try:
             pages = _render(stage)
