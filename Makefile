@@ -6,8 +6,9 @@ READY := .venv/ready
 
 .PHONY: book test lint bench lock
 
+# `make book OPTIONS=--pdf` makes the PDF too.
 book: $(READY)
-	$(BIN)/mfsgd build
+	$(BIN)/mfsgd build $(OPTIONS)
 
 test: $(READY)
 	$(BIN)/pytest

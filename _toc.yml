@@ -21,6 +21,7 @@ parts:
       - file: chapters/manual/file-format
       - file: chapters/manual/speed
       - file: chapters/manual/chapters
+      - file: chapters/manual/publishing
   - caption: Sources
     chapters:
       - file: chapters/notation

@@ -1,0 +1,66 @@
+name: Book
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+  workflow_dispatch:
+
+permissions: {}
+
+concurrency:
+  group: book-${{ github.ref }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
+
+jobs:
+  build:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    permissions:
+      contents: read
+      pages: read
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - name: Find the site's address
+        id: pages
+        if: github.ref == 'refs/heads/main'
+        uses: actions/configure-pages@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+          cache: pip
+          cache-dependency-path: requirements.lock
+      # The runner comes with a browser.
+      - name: Install TeX
+        run: |
+          sudo apt-get update -qq
+          sudo apt-get install -qq --no-install-recommends poppler-utils \
+            latexmk texlive-xetex texlive-latex-recommended texlive-latex-extra \
+            texlive-fonts-recommended fonts-freefont-otf
+      - name: Test and build
+        env:
+          MFSGD_SITE_URL: ${{ steps.pages.outputs.base_url }}
+          MFSGD_REPOSITORY_URL: ${{ github.server_url }}/${{ github.repository }}
+        run: .ci/run
+      - name: Put the PDF on the site
+        run: cp _build/pdf/mfsgd.pdf _build/html/
+      - uses: actions/upload-pages-artifact@v4
+        with:
+          path: _build/html
+
+  publish:
+    if: github.ref == 'refs/heads/main'
+    needs: build
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    permissions:
+      pages: write
+      id-token: write
+    environment:
+      name: github-pages
+      url: ${{ steps.deployed.outputs.page_url }}
+    steps:
+      - id: deployed
+        uses: actions/deploy-pages@v4
