@@ -17,6 +17,7 @@ parts:
       - file: chapters/manual/api
       - file: chapters/manual/ensembles
       - file: chapters/manual/solver
+      - file: chapters/manual/tables
       - file: chapters/manual/mnist-data
       - file: chapters/manual/file-format
       - file: chapters/manual/speed

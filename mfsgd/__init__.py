@@ -6,6 +6,7 @@ from mfsgd.model.activations import Activation
 from mfsgd.model.data import Sampler, Table, TwoGaussians
 from mfsgd.model.observables import Output
 from mfsgd.model.problem import Problem
+from mfsgd.model.reading.table import read_table
 from mfsgd.sgd.simulate import simulate
 from mfsgd.theory.predict import predict
 
@@ -19,5 +20,6 @@ __all__ = [
     "TwoGaussians",
     "mnist",
     "predict",
+    "read_table",
     "simulate",
 ]

@@ -1,0 +1,1 @@
+"""Tables in CSV and TSV files, as people save them."""
