@@ -14,6 +14,7 @@ parts:
   - caption: Manual
     chapters:
       - file: chapters/manual/command-line
+      - file: chapters/manual/citing
       - file: chapters/manual/api
       - file: chapters/manual/ensembles
       - file: chapters/manual/solver
@@ -25,5 +26,6 @@ parts:
       - file: chapters/manual/publishing
   - caption: Sources
     chapters:
+      - file: chapters/gallery
       - file: chapters/notation
       - file: chapters/references

@@ -2,6 +2,7 @@
 
 import io
 import json
+import logging
 import os
 import re
 import tempfile
@@ -101,6 +102,10 @@ def _images(figure: Figure, name: str, origin: Mapping[str, Any]) -> dict[str, b
                 for artist in artists:
                     undo.callback(artist.set_rasterized, artist.get_rasterized())
                     artist.set_rasterized(True)
+        # fontTools remarks on the dates inside matplotlib's fonts for maths.
+        fonts = logging.getLogger("fontTools")
+        undo.callback(fonts.setLevel, fonts.level)
+        fonts.setLevel(logging.ERROR)
         images["pdf"] = draw("pdf", _metadata(name, origin, "Subject") | {"CreationDate": None})
         images["svg"] = draw("svg", described | {"Date": None})
     return images

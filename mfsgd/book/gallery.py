@@ -11,9 +11,12 @@ from docutils import nodes
 from sphinx import addnodes
 from sphinx.application import Sphinx
 from sphinx.util.docutils import SphinxDirective
+from sphinx.util.nodes import make_refnode
 
 from mfsgd.book import sources
 from mfsgd.book.values import require_known
+
+_PICTURE = "mfsgd-picture"
 
 
 class _Elsewhere(SphinxDirective):
@@ -65,7 +68,7 @@ class _Figure(_Elsewhere):
         except ValueError as error:
             raise self.error(str(error)) from None
         shown = nodes.container(classes=["mfsgd-shown"])
-        shown += nodes.paragraph("", "", self.reference("myst", name, self.image(records[name])))
+        shown += nodes.paragraph("", "", self.reference(_PICTURE, name, self.image(records[name])))
         self.state.nested_parse(self.content, self.content_offset, shown)
         return [shown]
 
@@ -79,7 +82,7 @@ class _Gallery(_Elsewhere):
             cards = nodes.container(classes=["mfsgd-gallery"])
             for record in records:
                 name = record["name"]
-                picture = self.reference("myst", name, self.image(record, loading="lazy"))
+                picture = self.reference(_PICTURE, name, self.image(record, loading="lazy"))
                 words = self.reference("numref", name), nodes.Text(" "), nodes.literal("", name)
                 cards += nodes.container(
                     "",
@@ -90,7 +93,16 @@ class _Gallery(_Elsewhere):
         return result
 
 
+def _link_picture(app: Sphinx, env: Any, node: Any, picture: Any) -> nodes.reference | None:
+    """Resolve a reference around an image, of which Sphinx's own would keep only the text."""
+    if node["reftype"] != _PICTURE:
+        return None
+    page, anchor = env.domaindata["std"]["anonlabels"][node["reftarget"]]
+    return make_refnode(app.builder, node["refdoc"], page, anchor, picture)
+
+
 def setup(app: Sphinx) -> dict[str, Any]:
     app.add_directive("book-figure", _Figure)
     app.add_directive("book-gallery", _Gallery)
+    app.connect("missing-reference", _link_picture)
     return {"parallel_read_safe": True}
