@@ -43,6 +43,8 @@ sphinx:
     nb_render_markdown_format: myst
     nb_code_prompt_show: Show the code
     nb_code_prompt_hide: Hide the code
+    html_context:
+      default_mode: auto
     html_theme_options:
       navbar_persistent: []
       home_page_in_toc: true

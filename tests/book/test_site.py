@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import nbformat
@@ -11,7 +12,7 @@ import pytest
 from bs4 import BeautifulSoup
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from mfsgd.book import execute, site, sources
+from mfsgd.book import execute, pdf, settings, site, sources
 from mfsgd.cli import main
 
 PARAMETERS = """\
@@ -143,6 +144,10 @@ def test_build_makes_the_site_and_refresh_stores_outputs(root, capsys):
     assert "[1/1] Running toy" in capsys.readouterr().err
     assert parse("site/html/chapters/other.html").select_one("a[href='toy.html#toy-line']")
     assert_offline("site/html")
+    page = parse("site/html/chapters/toy.html")
+    assert "An independent companion" in page.select_one(".extra_footer").text
+    if not settings.config()["repository"]["url"]:
+        assert not page.select(".btn-source-repository-button, .dropdown-launch-buttons")
 
     after = snapshot(root)
     assert [path.name for path in after if after[path] != before.get(path)] == ["toy.ipynb"]
@@ -175,3 +180,89 @@ def test_plain_papermill_reads_values_in_the_same_way(root):
 def test_plain_papermill_stops_at_an_unknown_parameter(root):
     with pytest.raises(papermill.PapermillExecutionError, match="Did you mean 'widths'"):
         papermill.execute_notebook(sources.path_of("toy"), None, {"width": 3}, progress_bar=False)
+
+
+def test_a_pdf_without_tex_is_refused_before_any_chapter_runs(root, monkeypatch, capsys):
+    monkeypatch.setenv("PATH", str(root))
+    assert main(["build", "--pdf"]) == 2
+    message = capsys.readouterr().err
+    assert "xelatex" in message and "apt-get install" in message and "Running" not in message
+    assert not Path("_build").exists()
+
+
+def test_a_bad_address_is_refused_before_any_chapter_runs(root, monkeypatch, capsys):
+    monkeypatch.setenv("MFSGD_SITE_URL", "my site")
+    assert main(["build"]) == main(["run", "toy"]) == 2
+    assert "Running" not in capsys.readouterr().err
+
+
+def test_the_site_outlives_a_failed_pdf(root, monkeypatch, capsys):
+    def render(stage, builder="html"):
+        if builder == "latex":
+            raise RuntimeError("no room")
+        (stage / "pages").mkdir()
+        (stage / "pages" / "index.html").write_text("the site")
+        return stage / "pages"
+
+    monkeypatch.setattr(site, "execute", lambda notebook, values, name: notebook)
+    monkeypatch.setattr(site, "require_tex", lambda: None)
+    monkeypatch.setattr(site, "_render", render)
+    assert main(["build", "--pdf"]) == 1
+    assert re.search(r"no room\nThe site was built: .*index.html", capsys.readouterr().err)
+    assert Path("_build/html/index.html").read_text() == "the site"
+
+
+needs_tex = pytest.mark.skipif(
+    bool(pdf.missing()) or not shutil.which("pdftotext"), reason="needs TeX and pdftotext"
+)
+
+
+@needs_tex
+def test_one_run_makes_the_pdf_and_a_site_with_its_addresses(root, monkeypatch, capsys):
+    monkeypatch.setenv("MFSGD_SITE_URL", "https://example.org/book")
+    monkeypatch.setenv("MFSGD_REPOSITORY_URL", "https://github.com/owner/name")
+    (root / "_toc.yml").write_text(
+        "format: jb-book\nroot: chapters/other\nparts:\n"
+        "- {caption: One, numbered: 1, chapters: [file: chapters/toy]}\n"
+        "- {caption: Two, chapters: [file: chapters/references]}\n"
+    )
+    notebook = sources.read("toy")
+    notebook.cells[3].metadata.tags = ["hide-input"]
+    notebook.cells.append(new_code_cell("# ⟨f, μᴺ⟩ √β"))
+    nbformat.write(notebook, sources.path_of("toy"))
+
+    first, printed = site.build(Path("out"), pdf=True)
+
+    assert capsys.readouterr().err.count("Running toy") == 1
+    assert (first, printed) == (Path("out/html/index.html"), Path("out/pdf/mfsgd.pdf"))
+    words = subprocess.check_output(["pdftotext", printed, "-"], encoding="utf-8")
+    words = " ".join(words.split())
+    page = parse("out/html/chapters/toy.html")
+    for phrase in ("Fig. 1.1", "Theorem 1.1", "The sum is 3.", "some widths", "⟨f, μᴺ⟩ √β"):
+        assert phrase in words and phrase in page.article.text
+    assert "a word of warning" in page.article.text and "a word of warning" not in words
+    assert "Law of large numbers" in words.rpartition("References")[2] and "??" not in words
+
+    links = {link["href"] for link in page.select("[href]")}
+    assert links >= {
+        "https://example.org/book/chapters/toy.html",
+        "https://github.com/owner/name",
+        "https://mybinder.org/v2/gh/owner/name/HEAD?urlpath=lab/tree/chapters/toy.ipynb",
+    }
+
+
+@needs_tex
+@pytest.mark.parametrize(
+    ("body", "cause"), [(r"$\unknown$", r"Undefined control sequence.\n.*unknown"), ("a 字", "字")]
+)
+def test_a_fault_in_tex_is_named(tmp_path, body, cause):
+    source = rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}"
+    (tmp_path / "mfsgd.tex").write_text(source, encoding="utf-8")
+    with pytest.raises(RuntimeError, match=cause):
+        pdf.typeset(tmp_path)
+
+
+def test_the_workflow_and_the_manual_install_the_tex_that_the_message_names():
+    for name in (".github/workflows/book.yml", "chapters/manual/publishing.md"):
+        words = (sources.ROOT / name).read_text(encoding="utf-8").split()
+        assert set(pdf.DEBIAN_PACKAGES.split()) <= set(words)

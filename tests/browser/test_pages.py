@@ -1,0 +1,201 @@
+"""Every page of the site in a browser, and then the same checks on pages with planted faults."""
+
+import csv
+import functools
+import io
+import itertools
+import re
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+from xml.etree import ElementTree
+
+import nbformat
+import pytest
+from bs4 import BeautifulSoup
+from PIL import Image
+
+from mfsgd.book import sources
+
+INSPECT = Path(__file__).with_name("inspect.js").read_text(encoding="utf-8")
+CONTENTS = (sources.ROOT / "_toc.yml").read_text(encoding="utf-8")
+PAGES = [f"{name}.html" for name in re.findall(r"chapters/[\w/-]+", CONTENTS)]
+
+IS_WHOLE = {
+    ".csv": lambda data: len(list(csv.reader(io.StringIO(data.decode())))) > 1,
+    ".ipynb": lambda data: nbformat.reads(data.decode(), as_version=4).cells,
+    ".pdf": lambda data: data.startswith(b"%PDF") and b"%%EOF" in data[-10:],
+    ".png": lambda data: Image.open(io.BytesIO(data)).verify() is None,
+    ".svg": lambda data: ElementTree.fromstring(data).tag.endswith("svg"),
+}
+
+
+@functools.cache
+def anchors(path):
+    page = BeautifulSoup(path.read_text(encoding="utf-8"), "html.parser")
+    return {"", *(element["id"] for element in page.select("[id]"))}
+
+
+def is_whole(path):
+    try:
+        return IS_WHOLE.get(path.suffix, len)(path.read_bytes())
+    except (ValueError, OSError, SyntaxError):
+        return False
+
+
+def broken_links(reader, page):
+    """Follow each link that stays on the site's host. Links to other hosts are not followed."""
+    for url in set(page.evaluate("[...document.links].map((link) => link.href)")):
+        if url.startswith((f"{reader.origin}/", "file:")):
+            parts = urlsplit(url.removeprefix(reader.base))
+            path = reader.folder / unquote(parts.path)
+            if not (url.startswith(reader.base) and path.is_file()):
+                yield f"link: {url}"
+            elif path.suffix == ".html" and unquote(parts.fragment) not in anchors(path):
+                yield f"anchor: {url}"
+            elif not is_whole(path):
+                yield f"download: {url}"
+
+
+def faults(reader, name):
+    """Return all that is wrong with a page: on a phone, folded and unfolded, and in the dark."""
+    reader.faults.clear()
+    page = reader.open(name, width=390, dark=True, reuse=True)
+    checks = page.evaluate_handle(INSPECT)
+    found = list(broken_links(reader, page))
+    for check in ("width", "unfold", "images", "width", "anchors", "maths", "dark"):
+        found += checks.evaluate("(checks, name) => checks[name]()", check)
+    return sorted({*found, *reader.faults})
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_a_page_has_no_fault(reader, name):
+    found = faults(reader, name)
+    assert not found, "\n".join(found)
+
+
+def test_the_pages_that_sphinx_adds_have_no_fault(reader, site):
+    added = sorted(path.name for path in site.glob("*.html") if path.name != "index.html")
+    assert "search.html" in added
+    assert not [fault for name in added for fault in faults(reader, name)]
+
+
+def test_the_first_page_leads_to_the_book_and_follows_dark_mode(visit):
+    page = visit("search.html", dark=True)
+    page.goto(page.url.replace("search.html", ""), wait_until="commit")
+    page.wait_for_url(f"**/{PAGES[0]}")
+    assert page.get_attribute("html", "data-theme") == "dark"
+
+
+def search(page, word):
+    """Type a word in the search box, and return the text that the first result leads to."""
+    page.locator(".search-button-field:visible").first.click()
+    page.locator("input[type=search]:visible").fill(word)
+    page.keyboard.press("Enter")
+    page.wait_for_url("**/search.html?*")
+    page.locator(".search-summary", has_text=re.compile("finished|did not match")).wait_for()
+    results = page.locator("ul.search a")
+    if not results.count():
+        return ""
+    with page.expect_navigation():
+        results.first.click()
+    return page.inner_text("article")
+
+
+def test_search_finds_a_word_and_its_result_opens(visit):
+    page = visit(PAGES[0])
+    assert search(page, "xyzzyplugh") == ""
+    page.goto(page.url.partition("search.html")[0] + PAGES[0])
+    assert "Wasserstein" in search(page, "Wasserstein")
+
+
+def test_each_chapter_offers_its_notebook(visit, site):
+    name = sources.chapters()[-1]
+    page = visit(f"chapters/{name}.html")
+    page.click(".dropdown-download-buttons > button")
+    with page.expect_download() as download:
+        page.click(".btn-download-source-button")
+    assert download.value.suggested_filename == f"{name}.ipynb"
+    assert Path(download.value.path()).read_bytes() == (
+        (site / "_sources" / "chapters" / f"{name}.ipynb").read_bytes()
+    )
+    for name in sources.chapters():
+        html = (site / "chapters" / f"{name}.html").read_text(encoding="utf-8")
+        link = BeautifulSoup(html, "html.parser").select_one(".btn-download-source-button")
+        notebook = nbformat.read(site / "chapters" / link["href"], as_version=4)
+        assert sources.parameters(notebook) and any(cell.get("outputs") for cell in notebook.cells)
+
+
+TEMPLATE = """<!doctype html><meta charset="utf-8"><body style="background: #111; color: #eee">
+<article><h1 id="top">A page</h1>{}</article>"""
+MATHJAX = '<script defer src="mathjax/tex-chtml.js"></script>'
+FOLDED = "<details><summary>More</summary>{}</details>"
+WIDE = '<p style="width: 500px">wide</p>'
+
+SOUND = MATHJAX + FOLDED.format(
+    r'\(\frac{1}{2}\) <code>\(x</code> <a href="page.html#top">a</a> <a href="white.png">b</a>'
+    '<img src="clear.png" alt="Nothing" style="background: white">'
+    '<svg><text y="20" fill="#eee">t</text></svg>'
+    f'<div style="overflow-x: auto">{WIDE}</div>'
+)
+PLANTED = [
+    ("script", "<script>undefined.length</script>"),
+    ("script", "<script>console.error('wrong')</script>"),
+    ("request", '<link rel="stylesheet" href="absent.css">'),
+    ("link", '<a href="absent.html">a</a>'),
+    ("link", '<a href="/page.html">a</a>'),
+    ("anchor", '<a href="page.html#absent">a</a>'),
+    ("anchor", '<a id="top" href="#top">again</a>'),
+    ("download", '<a href="false.pdf" download>a</a>'),
+    ("download", '<a href="false.ipynb" download>a</a>'),
+    ("image", FOLDED.format('<img src="false.png" alt="Not a picture" loading="lazy">')),
+    ("alt", '<img src="white.png">'),
+    ("maths", MATHJAX + FOLDED.format(r"\(\unknown x\)")),
+    ("maths", MATHJAX + r"\(\frac{1}{2\)"),
+    ("maths", MATHJAX + r"\(x^1^2\)"),
+    ("maths", "$x$"),
+    ("width", FOLDED.format(WIDE)),
+    ("width", f'<div style="overflow: hidden">{WIDE}</div>'),
+    ("width", f"</article>{WIDE}<article>"),
+    ("dark", '<img src="clear.png" alt="Nothing">'),
+    ("dark", '<img src="white.png" alt="White" style="filter: brightness(0.8)">'),
+    ("dark", '<svg><text y="20">t</text></svg>'),
+]
+
+
+@pytest.fixture(scope="module")
+def scratch_reader(reader_of, tmp_path_factory):
+    return reader_of(tmp_path_factory.mktemp("pages"))
+
+
+@pytest.fixture(scope="module")
+def plant(scratch_reader, site):
+    """`plant(html)` makes a small page, and returns the kinds of fault that are found in it."""
+    folder, numbers = scratch_reader.folder, itertools.count()
+    (folder / "mathjax").symlink_to(site / "_static" / "mathjax")
+    (folder / "page.html").write_text(TEMPLATE.format(""))
+    Image.new("RGB", (4, 4), "white").save(folder / "white.png")
+    Image.new("RGBA", (4, 4)).save(folder / "clear.png")
+    for suffix in ("pdf", "png", "ipynb"):
+        (folder / f"false.{suffix}").write_text("something else")
+
+    def plant(html):
+        name = f"{next(numbers)}.html"
+        (folder / name).write_text(TEMPLATE.format(html), encoding="utf-8")
+        return {fault.split(":")[0] for fault in faults(scratch_reader, name)}
+
+    return plant
+
+
+def test_a_sound_page_passes(plant):
+    assert plant(SOUND) == set()
+
+
+@pytest.mark.parametrize(("kind", "html"), PLANTED, ids=[kind for kind, _ in PLANTED])
+def test_a_planted_fault_is_found(plant, kind, html):
+    assert plant(html) == {kind}
+
+
+def test_an_outside_request_is_reported_and_never_sent(plant, scratch_reader):
+    outside = scratch_reader.base.replace("127.0.0.1", "localhost")  # our server, by another name
+    assert plant(f'<script src="{outside}outside.js"></script>') == {"outside"}
+    assert not [path for path in scratch_reader.asked if "outside" in path]
