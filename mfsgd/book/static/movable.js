@@ -41,20 +41,20 @@
 
   function logarithmic(low, high, title) {
     const [a, b] = [Math.log10(low), Math.log10(high)];
-    const powers = count(Math.floor(b + 1e-9) - Math.ceil(a - 1e-9) + 1)
-      .map((i) => Math.ceil(a - 1e-9) + i)
-      .filter((k) => k % Math.ceil((b - a) / 7) === 0);
-    const ticks = powers.length > 1 ? powers.map((k) => 10 ** k) : [low, high];
-    const label = (x) => Math.abs(a) > 4 || Math.abs(b) > 4
-      ? (powers.length > 1 ? `10${raised(Math.round(Math.log10(x)))}` : print(x, 2))
-      : print(x, 2);
+    const few = b - a < 3.5;
+    const ticks = count(Math.ceil(b - a) + 2)
+      .map((i) => Math.floor(a) + i)
+      .filter((k) => k % Math.ceil((b - a) / 7) === 0)
+      .flatMap((k) => (b - a < 1.3 ? [1, 2, 5] : few ? [1, 3] : [1]).map((m) => Number(`${m}e${k}`)))
+      .filter((x) => x >= low && x <= high);
+    const label = (x) => (few ? print(x) : `10${raised(Math.round(Math.log10(x)))}`);
     const share = (x) => (Math.log10(Math.max(x, low / 1e3)) - a) / (b - a);
     return { low, high, title, ticks, label, share };
   }
 
   /** Clear a panel and draw its axes, at its size on the screen so that text never shrinks. */
   function frame(panel, x, y, description, right = 14) {
-    const width = Math.max(panel.clientWidth, 240), height = Math.min(0.72 * width, 270);
+    const width = Math.max(panel.clientWidth, 240), height = innerWidth < 600 ? 230 : 280;
     const [left, top] = [44, 26];
     const [w, h] = [width - left - right, height - top - 40];
     panel.replaceChildren();
@@ -163,10 +163,12 @@
     const bin = (last(edges) - edges[0]) / (edges.length - 1);
     const heights = counts.map((rows, n) => rows.map((row) => row.map((k) => k / widths[n] / bin)));
     const length = linear(edges[0], last(edges), "length of a weight, |w|");
-    const height = linear(0, 1.02 * Math.max(largest(heights), largest(density[0])), "density");
+    const peak = Math.min(largest(density), 2 * largest(heights)); // a spike may leave the frame
+    const height = linear(0, 1.02 * Math.max(largest(heights), peak), "density");
     const width = logarithmic(widths[0] / 1.4, 1.4 * last(widths), "width N");
-    const all = distances.flat(2).filter((x) => x > 0);
-    const least = all.reduce((a, b) => Math.min(a, b), independent[0] / Math.sqrt(last(widths)));
+    const expected = widths.map((size) => independent.map((c) => c / Math.sqrt(size)));
+    const all = [...distances, expected].flat(2).filter((x) => x > 0);
+    const least = all.reduce((a, b) => Math.min(a, b));
     const distance = logarithmic(least / 1.3, 1.3 * largest(all), "distance to the limit");
 
     return () => {
@@ -187,7 +189,7 @@
       report({
         steps: steps[n][k],
         distance: own,
-        independent: independent[k] / Math.sqrt(N.value),
+        independent: expected[n][k],
       });
     };
   }
@@ -208,19 +210,19 @@
     {
       name: "½ < β < ¾", example: 0.6, holds: (beta) => beta > 0.5 && beta < 0.75,
       says: "The shift grows with N, and in the end outgrows the band.",
-      proved: "the limit is the one without noise (Theorem 1).",
+      proved: "the limit is the one without noise (the paper's Theorem 1).",
       formal: "the shift and the band.",
     },
     {
       name: "β = ¾", example: 0.75, holds: (beta) => beta === 0.75,
       says: "The shift is the same at every width.",
-      proved: "Theorem 1, and in dimension 1 the term that feeds this shift (Proposition 7).",
+      proved: "the paper's Theorem 1, and for d = 1 the source of this shift (its Proposition 7).",
       formal: "the size of the shift, and the band.",
     },
     {
       name: "β > ¾", example: 1, holds: (beta) => beta > 0.75,
       says: "Any shift fades as N grows, and a centred band is left.",
-      proved: "the fluctuation has a centred Gaussian limit (Theorems 1 and 2).",
+      proved: "the fluctuation has a centred Gaussian limit (the paper's Theorem 2).",
       formal: "what the noise does at a finite width.",
     },
   ];
@@ -251,11 +253,11 @@
     const half = (n, size, b, k = end) =>
       Z * Math.sqrt(var_init[k] + var_sgd[k] / size + kappa(n, b) * var_noise[k]);
     const neglected = (n, b) => Math.sqrt(n) * kappa(n, b) ** 2 * Math.abs(second_order);
-    const fails = (n, size, b) => neglected(n, b) > half(n, size, b) / 10;
+    const fails = (n, size, b) => neglected(n, b) > 0.05 * 2 * half(n, size, b);
 
     const quiet = times.map((_, k) => half(1e6, 1, Infinity, k));
     const reach = largest(times.map((_, k) => half(1e6, 1, 0.5, k)));
-    const [below, above] = drift[end] < 0 ? [5, 1.2] : [1.2, 5];
+    const [below, above] = drift[end] < 0 ? [4.5, 1.3] : [1.3, 4.5];
     const time = linear(0, times[end], "time t");
     const value = linear(-below * reach, above * reach, "fluctuation of the mean of |w|²");
     const width = logarithmic(WIDTHS[0], last(WIDTHS), "width N");
@@ -314,7 +316,7 @@
       say(regime.says, "");
       say("Proved:", regime.proved);
       say("Formal:", regime.formal);
-      if (failing) say("First order fails here:", "it leaves out over a tenth of half the band.", "failing");
+      if (failing) say("First order fails here:", "it leaves out over 5% of the band's height.", "failing");
     };
   }
 
