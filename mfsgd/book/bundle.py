@@ -71,12 +71,12 @@ def page_image(figure: Figure, name: str, origin: Mapping[str, Any]) -> bytes:
 
 
 def _vertices(artist: Any) -> int:
-    """Estimate what an artist adds to a vector file. A mark or a cell counts as ten vertices."""
+    """Estimate what an artist adds to a vector file. A mark counts as ten vertices."""
     if isinstance(artist, Line2D):
         marked = str(artist.get_marker()).lower() not in ("none", "", " ")
         return np.size(artist.get_xdata()) * (10 if marked else 1)
     if isinstance(artist, QuadMesh):
-        return 10 * np.size(artist.get_coordinates()) // 2
+        return 0  # always drawn as pixels
     if isinstance(artist, Collection):
         paths: Any = artist.get_paths()
         return 5 * np.size(artist.get_offsets()) + sum(10 + len(path) for path in paths)
@@ -98,8 +98,10 @@ def _images(figure: Figure, name: str, origin: Mapping[str, Any]) -> dict[str, b
             figure.set_layout_engine("none")
         for ax in plotted.panels(figure):
             artists = [*ax.lines, *ax.collections, *ax.patches]
-            if sum(map(_vertices, artists)) > HEAVY:
-                for artist in artists:
+            heavy = sum(map(_vertices, artists)) > HEAVY
+            for artist in artists:
+                # Viewers show seams between the cells of a mesh.
+                if heavy or isinstance(artist, QuadMesh):
                     undo.callback(artist.set_rasterized, artist.get_rasterized())
                     artist.set_rasterized(True)
         # fontTools remarks on the dates inside matplotlib's fonts for maths.
@@ -127,8 +129,8 @@ def write(
         plotted.record(figure)
     except ValueError as error:
         raise ValueError(f"figure {name} cannot be drawn: {error}") from error
-    about = {"name": name, "caption": " ".join(caption.split()), "alt": " ".join(alt.split())}
-    about |= made | {"settings": dict(made["settings"])}
+    texts = {"name": name, "caption": " ".join(caption.split()), "alt": " ".join(alt.split())}
+    about = {**texts, **made, "settings": dict(made["settings"])}
     contents |= {
         "csv": tidy.as_csv(figure).encode(),
         "bib": citation.entries(name, made, citation.home(name, origin.fingerprint)).encode(),

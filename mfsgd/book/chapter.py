@@ -93,7 +93,7 @@ class Chapter:
     def glue(
         self, name: str, value: Any, spec: str = "", *, rtol: float = 0.0, atol: float = 0.0
     ) -> None:
-        """Make a number or a text available to the prose, as {glue:text}`name`.
+        """Make a number or a text available to the prose, through the role `glue:text`.
 
         `spec` is a format such as ".2f" or ".0%"; a float has three digits without one. The
         checks allow one unit of the last digit printed, or `rtol` or `atol` if that is more.
@@ -170,7 +170,7 @@ class Chapter:
             alt: What the figure shows, in plain text, for a reader who cannot see it.
             tolerance: How far the checks let a plotted number move, as a share of its axis.
             origin: What made the figure, if not the chapter's parameters. Its label is then `name`.
-            movable: Self-contained HTML, which the site shows in place of the still image.
+            movable: A fragment of HTML, which the site shows in place of the still image.
         """
         if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name):
             raise ValueError(f"a figure's name is lower-case words joined by hyphens, not {name!r}")

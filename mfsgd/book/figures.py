@@ -87,17 +87,14 @@ class _Finish(SphinxPostTransform):
     def run(self, **options: Any) -> None:
         for figure in list(self.document.findall(nodes.figure)):
             if record := figure.attributes.pop("mfsgd", None):
-                (self._on_site if self.app.builder.format == "html" else self._in_print)(
-                    figure, record
-                )
+                finish = self._on_site if self.app.builder.format == "html" else self._in_print
+                finish(figure, record)
 
     def _on_site(self, figure: nodes.figure, record: dict[str, Any]) -> None:
         name, origin = record["name"], record["origin"]
-        chapter: str | None = self.env.docname.rpartition("/")[2]
-        if self.config.mfsgd_absent_pages:
-            chapter = citation.home(name, origin["fingerprint"])
+        chapter = citation.home(name, origin["fingerprint"])
         files = _bundle(Path(self.app.srcdir, FOLDER), record)
-        # A kernel cannot know that it runs for a new edition of the book, so this entry prevails.
+        # The kernel's entry is out of date if the chapter's outputs have been stored since.
         files["bib"] = citation.entries(name, origin, chapter).encode()
         Path(self.app.outdir, FOLDER).mkdir(exist_ok=True)
         for kind, content in files.items():

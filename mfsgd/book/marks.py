@@ -109,7 +109,8 @@ def _box(artists: list[Any]) -> tuple[list[Series], int]:
         at, q1, q3 = low[0, 0], edge[0, 1], high[0, 1]
         if (low[0, 1], {*low[:, 0], *high[:, 0]}) != (q1, {at}) or q3 not in edge[:, 1]:
             continue
-        levels, marks = [], []
+        levels: list[float] = []
+        marks: list[Series] = []
         for line, p in zip(artists[3:], others, strict=False):
             if len(p) == 2 and p[0, 1] == p[1, 1] and p[0, 0] < at < p[1, 0] and not marks:
                 levels.append(p[0, 1])
@@ -121,13 +122,15 @@ def _box(artists: list[Any]) -> tuple[list[Series], int]:
         if not levels:
             continue
         middle = {"x": [at], "y": [levels[caps]]}
-        label = (first if isinstance(first, PathPatch) else artists[3 + caps]).get_label()
+        label = str((first if isinstance(first, PathPatch) else artists[3 + caps]).get_label())
         parts = {
             "box: median and quartiles": middle | _span("y", [q1], [q3]),
             "box: median and whiskers": middle | _span("y", low[1:, 1], high[1:, 1]),
         }
         found = [Series(kind, label, first, _turned(part, turn)) for kind, part in parts.items()]
-        return found + marks, 3 + caps + 1 + len(marks) * (len(levels) == caps + 1)
+        if len(levels) > caps + 1:  # a line for the mean: it and the marks are read as they come
+            marks = []
+        return found + marks, 3 + caps + 1 + len(marks)
     return [], 0
 
 

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+import yaml
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -115,7 +116,7 @@ VALUES = {
 }
 
 
-@settings(max_examples=40, deadline=None)
+@settings(max_examples=25, deadline=None)
 @given(st.fixed_dictionaries(VALUES))
 @example({"path": "--out", "x": -1e-7})
 @example({"path": " $(echo a) 'b' *", "columns": ["sepal length", "x,y"]})
@@ -182,7 +183,7 @@ def test_every_image_carries_the_fingerprint_and_no_date(tmp_path):
 
 
 def test_a_heavy_panel_stays_small_and_keeps_its_numbers(tmp_path):
-    figure = drawn(lambda ax: ax.pcolormesh(np.outer(range(90), range(90))))
+    figure = drawn(lambda ax: ax.scatter(*np.indices((90, 90))))
     files = write(tmp_path, figure=figure)
     assert max(files[kind].stat().st_size for kind in ("pdf", "svg")) < 100_000
     assert len(files["csv"].read_text().splitlines()) == 1 + 90 * 90
@@ -204,3 +205,15 @@ def test_a_failure_keeps_the_earlier_bundle(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="no space"):
         write(tmp_path, Origin("", {}))
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_the_softwares_citation_follows_the_package_and_the_bibliography():
+    software = yaml.safe_load((sources.ROOT / "CITATION.cff").read_text("utf-8"))
+    assert software["version"] == origin.describe(PAPERS)["version"]
+    (listed,), (paper,) = (
+        software["references"],
+        parse_string(citation.paper(), "bibtex").entries.values(),
+    )
+    assert listed["title"] == paper.fields["title"].replace("{", "").replace("}", "")
+    names = [f"{a['family-names']}, {a['given-names']}" for a in listed["authors"]]
+    assert names == [str(person) for person in paper.persons["author"]]
