@@ -1,16 +1,19 @@
-"""Solve at finer and finer resolutions, until two in a row agree."""
+"""Choose a solver. The radial one goes to finer and finer resolutions, until two in a row agree."""
 
 import warnings
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mfsgd import checks
 from mfsgd.checks import Array
-from mfsgd.model.observables import Observable, Observables, resolve
+from mfsgd.model.data import TwoGaussians
+from mfsgd.model.observables import Observable, Observables, require_fit, resolve
 from mfsgd.model.problem import Problem
-from mfsgd.theory import profiles
+from mfsgd.theory import general, profiles
+from mfsgd.theory.adjoint import points
 from mfsgd.theory.backward import Solution, sweep
 from mfsgd.theory.forward import Flow
 from mfsgd.theory.laws import Particles
@@ -23,6 +26,7 @@ from mfsgd.theory.prediction import (
     quantities,
 )
 
+SOLVERS = ("auto", "radial", "general")
 MAX_D = 10_000
 MAX_COLUMNS = 1_000
 MAX_LEVEL = 7
@@ -66,24 +70,31 @@ def predict(
     *,
     times: ArrayLike = (0, 1.25),
     observables: Observables = ("norm",),
-    rtol: float = 1e-3,
+    rtol: float | None = None,
+    solver: str = "auto",
 ) -> Prediction:
     """Solve for the mean-field limit μ̄_t and the law of the fluctuations η_t about it.
 
         ∂_t μ̄ + div(v μ̄) = 0,    v_t(w) = α E_π[(y − ⟨σ*(·, x), μ̄_t⟩) ∇σ*(w, x)]
 
-    Nothing is simulated or fitted: rotation invariance leaves equations in r = |w| alone.
+    No network is trained and nothing is fitted. Where rotation invariance leaves equations in
+    r = |w| alone, the radial solver takes them. Otherwise the general solver follows
+    quasi-Monte Carlo particles. It needs a smooth activation, and does not give the drift.
 
     Args:
         problem: What is trained.
         times: Increasing times t ≥ 0. A network of width N is there after ⌊Nt⌋ steps.
-        observables: "norm", "norm2", "risk", or functions of |w| as `simulate` takes them: from
-            an (n, d) array of weights to n values. Times × observables is at most 1,000.
-        rtol: The relative error allowed in the variances and the drift. The limit is held to a
-            hundredth of it.
+        observables: "norm", "norm2", "risk", an `Output`, or functions as `simulate` takes them:
+            from an (n, p) array of weights to n values. Times × observables is at most 1,000,
+            where each point of an `Output` counts as one.
+        rtol: The relative error allowed in the variances and the drift: by default 1e-3 for the
+            radial solver and 0.05 for the general one. The first holds the limit to rtol/100 of
+            itself, and the second to rtol/5 of the standard deviation of η.
+        solver: "radial", "general", or "auto" for the first wherever it applies.
 
     Warns:
-        AccuracyWarning: If the estimated error is still above the tolerance on the finest grid.
+        AccuracyWarning: If the estimated error is still above the tolerance when the budget of
+            work is spent.
         UserWarning: If the activation is odd up to a constant, so that μ̄ does not move.
 
     Example:
@@ -95,13 +106,44 @@ def predict(
         raise TypeError(f"problem must be a mfsgd.Problem, not {problem!r}")
     checks.integer("d", problem.d, high=MAX_D)
     t, resolved = checks.time_grid(times), resolve(observables)
-    rtol = checks.real("rtol", rtol, 1e-6)
-    if rtol >= 1:
+    require_fit(resolved, problem.d)
+    checks.choice("solver", solver, SOLVERS)
+    if rtol is not None and (rtol := checks.real("rtol", rtol, 1e-6)) >= 1:
         raise ValueError(f"rtol must be below 1, not {rtol:g}")
-    if t.size * len(resolved) > MAX_COLUMNS:
+    each = sum(map(points, resolved))
+    if t.size * each > MAX_COLUMNS:
         raise ValueError(
-            f"times × observables must be at most {MAX_COLUMNS:,}, not {t.size:,} × {len(resolved)}"
+            f"times × observables must be at most {MAX_COLUMNS:,}, not {t.size:,} × {each:,}"
         )
+    if any(observable.kind == "weights" for observable in resolved):
+        raise ValueError(
+            'observables: "weights" has no limit to predict, as the limit is a law and not a '
+            "list of neurons. Use predict(...).density() for the law of |w|"
+        )
+
+    why = ""
+    if solver != "general":
+        try:
+            return _radial(problem, t, resolved, rtol or 1e-3)
+        except profiles.NotRadial as reason:
+            why = f"the radial solver does not apply, as {reason}"
+        if solver == "radial":
+            raise ValueError(why)
+    if obstacle := general.obstacle(problem):
+        raise ValueError(f"{why}; and {obstacle}" if why else obstacle)
+    law, error, allowed, *_ = general.estimate(problem, t, resolved, rtol)
+    if np.any(error > allowed):
+        warnings.warn(_shortfall(error, allowed, t, resolved), AccuracyWarning, stacklevel=2)
+    return Prediction(law, error, allowed, t, resolved)
+
+
+def _radial(problem: Problem, t: Array, resolved: list[Observable], rtol: float) -> Prediction:
+    if not isinstance(problem.data, TwoGaussians):
+        raise profiles.NotRadial("the data are not TwoGaussians")
+    if problem.neuron != "inner":
+        raise profiles.NotRadial("the neuron is the full one")
+    if callable(problem.init):
+        raise profiles.NotRadial("init is your own function")
     for observable in resolved:
         profiles.require_radial(observable, problem)
 
@@ -114,7 +156,7 @@ def predict(
             f"nothing moves: the activation {problem.phi.name} is odd up to a constant, and both "
             "the data and the weights are symmetric, so the limit stays at its initial law",
             SolverWarning,
-            stacklevel=2,
+            stacklevel=3,
         )
     change = np.zeros(1)
     for finer in levels:
@@ -125,18 +167,23 @@ def predict(
         if np.all(error <= allowed) or fine.work > MAX_WORK * max(1, fine.limit.size / 30):
             break
     if np.any(error > allowed):
-        warnings.warn(_shortfall(error, allowed, t, resolved), AccuracyWarning, stacklevel=2)
-    return Prediction(fine, error, allowed[0], t, resolved)
+        warnings.warn(_shortfall(error, allowed, t, resolved), AccuracyWarning, stacklevel=3)
+    return Prediction(fine, error, allowed, t, resolved)
 
 
 def _shortfall(error: Array, allowed: Array, times: Array, observables: list[Observable]) -> str:
-    """Name each result that missed its tolerance, at its worst time."""
-    shape = len(QUANTITIES), times.size, len(observables)
+    """Name each result that missed its tolerance, at its worst time and point."""
+    shape = len(error), times.size, -1
     excess, error = (error / allowed).reshape(shape), error.reshape(shape)
-    worst = excess.argmax(axis=1)
-    missed = [
-        f"{QUANTITIES[i]} of {observables[j].name} may be off by {error[i, worst[i, j], j]:.1e} "
-        f"at t = {times[worst[i, j]]:g}"
-        for i, j in np.argwhere(excess.max(axis=1) > 1)
-    ]
+    starts = np.cumsum([0, *map(points, observables)])
+    missed = []
+    for i, (j, observable) in product(range(len(error)), enumerate(observables)):
+        own = excess[i, :, starts[j] : starts[j + 1]]
+        k, point = np.unravel_index(own.argmax(), own.shape)
+        if own[k, point] > 1:
+            missed.append(
+                f"{QUANTITIES[i]} of {observable.name} may be off by "
+                f"{error[i, k, starts[j] + point]:.1e} at t = {times[k]:g}"
+                + ("" if observable.x is None else f" and point {point}")
+            )
     return f"predict did not reach its tolerance: {'; '.join(missed)}. See .error"

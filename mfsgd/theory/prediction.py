@@ -12,10 +12,16 @@ from mfsgd import checks
 from mfsgd.checks import Array
 from mfsgd.model import batches
 from mfsgd.model.observables import Observable
+from mfsgd.theory.adjoint import Law, points
 from mfsgd.theory.backward import Solution
 from mfsgd.theory.diffusion import Diffused, diffuse
 
 QUANTITIES = ("limit", "var_init", "var_sgd", "var_noise", "drift")
+NO_DRIFT = (
+    "the noise's effect on the mean (drift, noise_shift, or mean with noise): that needs the "
+    "second derivatives of ψ, and its particles carry the first. For beta above 3/4 the effect "
+    "vanishes as N grows"
+)
 
 
 class SolverWarning(UserWarning):
@@ -26,10 +32,11 @@ class AccuracyWarning(SolverWarning):
     """The solver's estimate of its own error is above the tolerance."""
 
 
-def quantities(solution: Solution) -> Array:
-    """Return a row for each of QUANTITIES."""
+def quantities(solution: Solution | Law) -> Array:
+    """Return a row for each of QUANTITIES. The general solver has none for the drift."""
     variances = [np.maximum(np.diag(c), 0) for c in (solution.init, solution.sgd, solution.noise)]
-    return np.array([solution.limit, *variances, solution.drift])
+    drift = [solution.drift] if isinstance(solution, Solution) else []
+    return np.array([solution.limit, *variances, *drift])
 
 
 def _noise(N: int | None, beta: float, noise_std: float) -> float:
@@ -44,49 +51,84 @@ class Prediction:
     """The limit ⟨f, μ̄_t⟩ of each observable, and the law of ⟨f, η_t⟩ = √N ⟨f, μᴺ_t − μ̄_t⟩.
 
     In every method, `beta` and `noise_std` are β and s as in `simulate`, and `N=None` stands for
-    N → ∞, where the noise counts only if β = 1/2.
+    N → ∞, where the noise counts only if β = 1/2. An `Output` has the further dimension `point`.
+    The general solver refuses `drift` and `density`, and `noise_shift` and `mean` with noise.
 
     Attributes:
-        limit: ⟨f, μ̄_t⟩. Like the next four, a Dataset with a variable per observable, along t.
+        limit: ⟨f, μ̄_t⟩. Like the next three, a Dataset with a variable per observable, along t.
         var_init: The variance of ⟨f, η_t⟩ that comes from the initial weights.
         var_sgd: The variance that comes from the data, at |B| = 1.
         var_noise: The variance that comes from the noise, per unit of s² N^(1 − 2β).
-        drift: The shift in the mean that comes from the noise, per unit of s² N^(3/2 − 2β).
-        error: An estimate of the absolute error of those five, with dims (quantity, t).
+        error: An estimate of the absolute error of those four and `drift`, with dims (quantity, t).
+        solver: "radial" or "general".
     """
 
     def __init__(
         self,
-        solution: Solution,
+        solution: Solution | Law,
         error: Array,
         allowed: Array,
         times: Array,
         observables: list[Observable],
     ) -> None:
-        self._solution, self._allowed = solution, allowed
+        self._solution, self._allowed = solution, allowed[0]
+        self._noise_error, self._allowances = error[3], allowed
         self._times, self._observables = times, observables
         self._names = [observable.name for observable in observables]
         self._diffused: dict[float, Diffused] = {}
-        self.limit, self.var_init, self.var_sgd, self.var_noise, self.drift = (
-            self._dataset(row) for row in quantities(solution)
-        )
-        self.error = self._dataset(error, quantity=list(QUANTITIES))
+        self._starts = np.cumsum([0, *map(points, observables)])
+        rows = [self._dataset(row) for row in quantities(solution)]
+        self.limit, self.var_init, self.var_sgd, self.var_noise = rows[:4]
+        self._drift = rows[-1]
+        self.error = self._dataset(error, quantity=list(QUANTITIES[: len(rows)]))
+        self.solver = "radial" if isinstance(solution, Solution) else "general"
+
+    def _radial(self, refusal: str) -> Solution:
+        if not isinstance(self._solution, Solution):
+            raise ValueError(f"the general solver does not give {refusal}")
+        return self._solution
+
+    @property
+    def drift(self) -> xr.Dataset:
+        """The shift in the mean that comes from the noise, per unit of s² N^(3/2 − 2β)."""
+        self._radial(NO_DRIFT)
+        return self._drift
 
     def __repr__(self) -> str:
         t = self._times
         span = f"t = {t[0]:g}" if t.size == 1 else f"{t.size} times from {t[0]:g} to {t[-1]:g}"
         return f"<Prediction of {', '.join(self._names)} at {span}>"
 
+    def _at(self, k: int) -> int | slice:
+        """Return where the kth observable lies among the columns of one time."""
+        start, stop = map(int, self._starts[k : k + 2])
+        return start if self._observables[k].x is None else slice(start, stop)
+
     def _dataset(self, columns: Array, **leading: Any) -> xr.Dataset:
         values = columns.reshape(*columns.shape[:-1], self._times.size, -1)
         variables = {
-            name: ((*leading, "t"), values[..., k].copy()) for k, name in enumerate(self._names)
+            o.name: (
+                (*leading, "t", *["point"] * (o.x is not None)),
+                values[..., self._at(k)].copy(),
+            )
+            for k, o in enumerate(self._observables)
         }
         return xr.Dataset(variables, coords={**leading, "t": self._times})
 
     def _covariance(self, batch_size: Any, N: int | None, beta: float, noise_std: float) -> Array:
         solution, inverse = self._solution, batches.resolve(batch_size).mean_inverse()
-        return solution.init + inverse * solution.sgd + _noise(N, beta, noise_std) * solution.noise
+        noise = _noise(N, beta, noise_std)
+        if self.solver == "general":
+            doubt = noise * self._noise_error
+            allowed = self._allowances[1] + inverse * self._allowances[2]
+            if np.any(doubt > allowed):
+                warnings.warn(
+                    "with noise this strong, the error in var_noise takes the variance past its "
+                    f"tolerance: it may be off by {doubt[doubt > allowed].max():.1e}. See .error",
+                    AccuracyWarning,
+                    stacklevel=3,
+                )
+        return solution.init + inverse * solution.sgd + noise * solution.noise
 
     def variance(
         self, batch_size: Any = 1, N: int | None = None, beta: float = 1.0, noise_std: float = 0.1
@@ -102,7 +144,10 @@ class Prediction:
     def noise_shift(self, N: int, beta: float = 1.0, noise_std: float = 0.1) -> xr.Dataset:
         """s² N^(3/2 − 2β) drift: what the noise adds to the mean of ⟨f, ηᴺ_t⟩, to first order."""
         root = math.sqrt(checks.integer("N", N))
-        return self._dataset(root * _noise(N, beta, noise_std) * self._solution.drift)
+        noise = _noise(N, beta, noise_std)
+        if noise == 0 and self.solver == "general":
+            return xr.zeros_like(self.limit)
+        return self._dataset(root * noise * self._radial(NO_DRIFT).drift)
 
     def covariance(
         self,
@@ -113,12 +158,18 @@ class Prediction:
         beta: float = 1.0,
         noise_std: float = 0.1,
     ) -> xr.DataArray:
-        """Cov(⟨a, η_t⟩, ⟨b, η_t2⟩), with dims (t, t2), for the observables named a and b (or a)."""
+        """Cov(⟨a, η_t⟩, ⟨b, η_t2⟩), with dims (t, t2), for the observables named a and b (or a).
+
+        If a is an `Output`, `point` follows t, and if b is one, `point2` follows t2.
+        """
         i = self._names.index(checks.choice("a", a, self._names))
         j = i if b is None else self._names.index(checks.choice("b", b, self._names))
-        each = len(self._names)
-        block = self._covariance(batch_size, N, beta, noise_std)[i::each, j::each]
-        return xr.DataArray(block, {"t": self._times, "t2": self._times}, name="covariance")
+        whole = self._covariance(batch_size, N, beta, noise_std)
+        block = whole.reshape(2 * (self._times.size, int(self._starts[-1])))
+        block = block[:, self._at(i)][..., self._at(j)]
+        first, second = (self.limit[self._names[k]].dims for k in (i, j))
+        dims = [*first, *(f"{dim}2" for dim in second)]
+        return xr.DataArray(block, {"t": self._times, "t2": self._times}, dims, name="covariance")
 
     def sample_paths(
         self,
@@ -145,7 +196,7 @@ class Prediction:
     def _diffuse(self, epsilon: float) -> Diffused:
         allowed = self._allowed.reshape(self._times.size, -1)
         if epsilon not in self._diffused:
-            flow = self._solution.flow
+            flow = self._radial(NO_DRIFT).flow
             self._diffused[epsilon] = diffuse(
                 flow, epsilon, self._times, self._observables, allowed
             )
@@ -166,7 +217,9 @@ class Prediction:
         to all orders in the noise. Neither holds the O(1/N) bias of a finite network.
         """
         epsilon = _noise(N, beta, noise_std) / 2
-        shift = 2 * epsilon * self._solution.drift
+        if epsilon == 0 and self.solver == "general":
+            return self.limit.copy(deep=True)
+        shift = 2 * epsilon * self._radial(NO_DRIFT).drift
         if np.all(np.abs(shift) <= self._allowed) and epsilon * self._times[-1] < 1e-5:
             return self._dataset(self._solution.limit + shift)  # the next order is negligible
         return self._dataset(self._diffuse(epsilon).mean.ravel())
@@ -183,7 +236,8 @@ class Prediction:
         By default `r` is 501 radii that cover the law at every time. With ReLU and no noise, mass
         can collapse on w = 0: it is left out of the density, and is the coordinate `at_origin`.
         """
-        epsilon, flow = _noise(N, beta, noise_std) / 2, self._solution.flow
+        flow = self._radial("the density of |w|: it has too few particles to draw one").flow
+        epsilon = _noise(N, beta, noise_std) / 2
         radii = None if r is None else _radii(r)
         states = [flow.at(t)[0] for t in self._times]
         if epsilon == 0:

@@ -9,6 +9,10 @@ from mfsgd.theory import laws
 from mfsgd.theory.neurons import Neurons
 
 
+class NotRadial(ValueError):
+    """The problem, or an observable, is not invariant under rotation."""
+
+
 def _along_axis(observable: Observable, r: Array, d: int) -> Array:
     """Return f(r e₁)."""
     if observable.kind != "own":
@@ -26,11 +30,8 @@ def _along_axis(observable: Observable, r: Array, d: int) -> Array:
 
 def require_radial(observable: Observable, problem: Problem, r: Array | None = None) -> None:
     """Refuse an observable that is not a function of |w|, judging it at the radii r."""
-    if observable.kind == "weights":
-        raise ValueError(
-            'observables: "weights" has no limit to predict, as the limit is a law and not a '
-            "list of neurons. Use predict(...).density() for the law of |w|"
-        )
+    if observable.kind == "output":
+        raise NotRadial(f"{observable.name} depends on the direction of w")
     if observable.kind != "own":
         return
     rng = np.random.default_rng(0)
@@ -40,10 +41,7 @@ def require_radial(observable: Observable, problem: Problem, r: Array | None = N
     W = r[:, None] * u / np.linalg.norm(u, axis=1, keepdims=True)
     expected = _along_axis(observable, r, problem.d)
     if not np.allclose(observable.values(W), expected, 1e-6, 1e-9 * np.abs(expected).max()):
-        raise ValueError(
-            f"observables: {observable.name} depends on the direction of w, and predict covers "
-            "functions of |w| alone"
-        )
+        raise NotRadial(f"{observable.name} depends on the direction of w")
 
 
 def _derivatives(observable: Observable, r: Array, step: Array, d: int) -> tuple[Array, Array]:
