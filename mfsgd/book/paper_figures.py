@@ -41,11 +41,11 @@ def log_axis(ax: Axes, ticks: Any, label: str = "batch size $|B|$") -> None:
     ax.set_xticks([], minor=True)
 
 
-def _variances(ax: Axes, results: Results, ours: str = "our runs") -> None:
+def _variances(ax: Axes, results: Results) -> None:
     """Draw the boxes of V, in millionths, with the published ones if they are comparable."""
     sizes = ticks = list(results.runs)
     V = [1e6 * results.final(B).var(axis=1) for B in sizes]
-    ax.boxplot(V, whis=(0, 100), label=ours, **boxes(sizes, OURS, 0.08))
+    ax.boxplot(V, whis=(0, 100), label="our runs", zorder=2.5, **boxes(sizes, OURS, 0.08))
     if results.as_published:
         theirs = 1e6 * estimates.published_boxes(results)
         keys = {"whislo": "whisker_lo", "med": "median", "whishi": "whisker_hi"}
@@ -57,11 +57,8 @@ def _variances(ax: Axes, results: Results, ours: str = "our runs") -> None:
         ax.bxp(listed, label="published", **boxes(at, THEIRS, 0.15))
         ticks = sorted({*sizes, *at})
     log_axis(ax, ticks)
-    ax.set(xlim=(ticks[0] / 1.25, ticks[-1] * 1.25), ylabel=r"variance $V\ \times\ 10^6$")
-
-
-def _log_variance(ax: Axes) -> None:
-    ax.set(yscale="log")
+    ax.set(xlim=(ticks[0] / 1.25, ticks[-1] * 1.25))
+    ax.set(yscale="log", ylabel=r"variance $V\ \times\ 10^6$")
     ax.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}")
     ax.set_yticks([], minor=True)
 
@@ -83,7 +80,6 @@ def _regression(results: Results) -> tuple[Figure, str, str]:
     sizes = np.geomspace(*ax.get_xlim(), 80)
     ax.plot(sizes, a + b / sizes, **style.THEORY, label="theory")
     ax.axhline(a, color="black", linestyle=":", linewidth=1.2, label=r"its floor, $|B| = \infty$")
-    ax.set_ylim(bottom=0)
     ax.legend(loc="upper right")
     caption = "The variance $V$ of the mean weight length, against the batch size."
     if results.protocol.name == "fig1-balanced":
@@ -99,7 +95,6 @@ def _regression(results: Results) -> tuple[Figure, str, str]:
 def _mnist(results: Results) -> tuple[Figure, str, str]:
     figure, (left, right) = style.subplots(1, 2, height=3.8, width_ratios=(3, 2))
     _variances(left, results)
-    _log_variance(left)
     left.legend(loc="upper right")
     sizes = list(results.runs)
     accuracy = [100 * runs["final_accuracy"].values for runs in results.runs.values()]
@@ -124,11 +119,12 @@ def _inset(ax: Axes, eta: estimates.Fluctuations, compared: bool) -> None:
     if compared:
         theirs = published.figure2()
         ax.plot(theirs["t"], theirs["inset"], color=color, lw=1, label="_published")
-    ax.errorbar(eta.t, shift.value, 2 * shift.error, **_POINTS, marker="o", c=color, label="_ours")
+    ax.errorbar(eta.t, shift.value, 2 * shift.error, **_POINTS, marker="s", c=color, label="_ours")
     ax.plot(eta.t, eta.predicted_shift(0.75), **style.THEORY, label="_theory")
     ax.set_title(rf"$\beta = 0.75$ less $\beta = {eta.base:g}$", fontsize=9, pad=3)
     ax.tick_params(labelsize=8)
     ax.grid(False)
+    ax.spines[:].set_visible(True)
 
 
 def _fluctuations(results: Results) -> tuple[Figure, str, str]:
@@ -141,9 +137,10 @@ def _fluctuations(results: Results) -> tuple[Figure, str, str]:
         look = {"color": color, "marker": style.MARKERS[i % len(style.MARKERS)], **_POINTS}
         theory = style.THEORY | {"linewidth": 1, "label": f"_theory, {name}"}
         level, shift = estimates.mean(paths), eta.shift(beta)
-        # The curves share their sampling error, so it is drawn once.
-        error = 2 * level.error if beta in (eta.base, min(eta.paths)) else None
-        keys.append(left.errorbar(eta.t, level.value, error, **look, label=name))
+        keys.append(left.errorbar(eta.t, level.value, **look, label=name))
+        if beta in (eta.base, min(eta.paths)):  # the curves between them share this error
+            low, high = level.value - 2 * level.error, level.value + 2 * level.error
+            left.fill_between(eta.t, low, high, color=color, alpha=0.15, lw=0, label=f"_{name}")
         left.plot(eta.t, eta.predicted[beta], **theory)
         if beta != eta.base:
             right.errorbar(eta.t, shift.value, 2 * shift.error, **look, label=f"_ours, {name}")
@@ -155,12 +152,13 @@ def _fluctuations(results: Results) -> tuple[Figure, str, str]:
                 right.plot(theirs["t"], estimates.published_shift(beta).value, **line)
     left.set(xlabel="time $t$", ylabel=r"mean of $\langle |w|^2, \eta^N_t \rangle$")
     right.set(xlabel="time $t$", ylabel=rf"the same, less that at $\beta = {eta.base:g}$")
+    left.grid(False)
     right.set_yscale("symlog", linthresh=0.01, linscale=0.6)
     right.yaxis.set_major_formatter("{x:g}")
     if 0.75 in eta.paths and eta.base != 0.75:
         low, high = left.get_ylim()
-        left.set_ylim(low, high + 0.3 * (high - low))
-        _inset(left.inset_axes((0.13, 0.66, 0.42, 0.28)), eta, theirs is not None and eta.base == 1)
+        left.set_ylim(low, high + 0.15 * (high - low))
+        _inset(left.inset_axes((0.14, 0.68, 0.42, 0.27)), eta, theirs is not None and eta.base == 1)
     kinds = [
         Line2D([], [], color="0.3", linestyle="none", marker="o", label="our runs"),
         Line2D([], [], label="theory", **style.THEORY),
@@ -173,8 +171,8 @@ def _fluctuations(results: Results) -> tuple[Figure, str, str]:
         f"The mean fluctuation of {len(eta.paths[eta.base]):,} networks of width "
         f"{results.settings['N']:,} for each $\\beta$, against the solved limit, with two standard "
         "errors. Left: as in the paper. Our curves share their initial weights and data, and so "
-        "their sampling error, which is drawn on the outer two. Right: the paired differences, on "
-        "an axis that is logarithmic above 0.01. Nothing is fitted.",
+        "their sampling error, which is shaded around the outer two. Right: the paired "
+        "differences, on an axis that is logarithmic above 0.01. Nothing is fitted.",
         "Left, the mean fluctuation against time for each noise exponent, with an inset for three "
         "quarters. Right, each curve less the one with the least noise. Points are our runs, and "
         "dashed curves are the theory.",

@@ -31,7 +31,8 @@ class Claim:
     def reproduced(self) -> bool:
         """Whether our runs bear out the published figure."""
         if self.trend:
-            return bool(self.ours.distance(Estimate(1.0)) > self.threshold)
+            ratio, error = self.ours
+            return bool(np.log(ratio) > self.threshold * error / ratio)
         return self._agrees(self.published)
 
     @property
@@ -98,7 +99,7 @@ def claims(results: Results, threshold: float = 3.0) -> list[Claim]:
     return [replace(claim, threshold=threshold) for claim in found]
 
 
-def verdict(found: list[Claim]) -> str:
+def _verdict(found: list[Claim]) -> str:
     """Sum up the claims of one figure in a sentence."""
     values = [claim for claim in found if not claim.trend]
     trends = [claim.reproduced for claim in found if claim.trend]
@@ -111,4 +112,17 @@ def verdict(found: list[Claim]) -> str:
         words = "does not reproduce in full"
     words += f": our runs agree with {same} of {len(values)} published values"
     judged = [claim.as_predicted for claim in values if claim.as_predicted is not None]
-    return words + (f", and with the theory in {sum(judged)}" if judged else "")
+    return words + (f", and with {sum(judged)} of {len(judged)} predicted ones." if judged else ".")
+
+
+def summary(found: dict[str, list[Claim]]) -> dict[str, str]:
+    """Return the verdict on each of the paper's figures, as words that follow its name."""
+    lines = {name: _verdict(found[name]) for name in ("fig2", "fig1-regression", "fig1-mnist")}
+    first, balanced = found["fig1-regression"][1], found["fig1-balanced"]
+    lines["fig1-regression"] += (
+        f" At batch size 1 our variance is {first.ours.over(first.published).value:.1f} times the "
+        "published one. With exactly half of the data in each class, it agrees at "
+        f"{sum(claim.reproduced for claim in balanced)} of the {len(balanced)} batch sizes tried."
+    )
+    lines["fig1-mnist"] += " The paper does not state its learning rate."
+    return lines

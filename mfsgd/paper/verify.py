@@ -12,10 +12,10 @@ from mfsgd.runs import store
 SAMPLE = {"fig1-regression": 30, "fig1-mnist": 4, "fig2": 2, "fig1-balanced": 30}
 """How many networks are drawn from each ensemble."""
 
-TOLERANCE = {"norm": 5e-5, "norm2": 1e-4, "mean_weight": 2e-5, "final_accuracy": 2.5e-4}
+TOLERANCE = {"norm": 2e-5, "norm2": 2e-5, "mean_weight": 2e-5, "final_accuracy": 2.5e-4}
 """How far a measurement may move, which leaves room for the rounding of another processor."""
 
-EARLY = 3
+EARLY = 10
 """Past this step, MNIST training can amplify a difference in rounding beyond the tolerance."""
 
 
