@@ -89,7 +89,7 @@ class Problem:
 
     @property
     def sigma(self) -> Neuron:
-        """The neuron σ*, with its derivatives."""
+        """The neuron: `sigma.value(W, x)` is σ*(Wⁱ, x_b) and `sigma.output(W, x)` is g(x_b)."""
         return NEURONS[self.neuron](self.phi, self.d)
 
     @property

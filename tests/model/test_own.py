@@ -55,21 +55,11 @@ def test_initial_law_of_the_full_neuron(init):
     assert stats.kstest(np.linalg.norm(white, axis=1), law.cdf).pvalue > 1e-4
 
 
-@pytest.mark.parametrize("activation", [*ACTIVATIONS, Activation("sine", np.sin, np.cos)])
-@pytest.mark.parametrize("neuron", ["inner", "full"])
-def test_derivatives_of_a_neuron_against_finite_differences(neuron, activation):
-    problem = Problem(TwoGaussians(3), neuron=neuron, activation=activation)
-    rng, sigma = np.random.default_rng(0), problem.sigma
-    W, x, c = rng.normal(size=(6, problem.p)), rng.normal(size=(5, 3)), rng.normal(size=5)
-
-    def derivative(f):
-        return np.stack([f(W + h) - f(W - h) for h in 1e-6 * np.eye(problem.p)], axis=-1) / 2e-6
-
-    gradient = derivative(lambda W: sigma.value(W, x))
-    np.testing.assert_allclose(sigma.gradient(W, x), gradient, atol=1e-7)
-    np.testing.assert_allclose(sigma.descent(W, x, c), c @ gradient, atol=1e-7)
-    hessian = derivative(lambda W: sigma.descent(W, x, c))
-    np.testing.assert_allclose(sigma.hessian(W, x, c), hessian, atol=1e-6)
+@pytest.mark.parametrize("phi", [*ACTIVATIONS.values(), Activation("sine", np.sin, np.cos)])
+def test_the_second_derivative_against_differences_of_the_value(phi):
+    u, h = np.linspace(-3, 3, 61) + 0.03, 1e-4
+    expected = (phi.value(u + h) - 2 * phi.value(u) + phi.value(u - h)) / h**2
+    np.testing.assert_allclose(phi.second_derivative(u), expected, atol=1e-4)
 
 
 def test_the_output_in_blocks():
@@ -78,6 +68,8 @@ def test_the_output_in_blocks():
     sigma = Problem(TwoGaussians(1), neuron="full", activation="tanh").sigma
     a, v, b = W.T
     np.testing.assert_allclose(sigma.output(W, x), np.tanh(x * v + b) @ a / 300, atol=1e-14)
+    inner = Problem(TwoGaussians(1), activation="tanh").sigma
+    np.testing.assert_allclose(inner.output(W[:, :1], x), np.tanh(x * a).mean(axis=1), atol=1e-14)
 
 
 @pytest.mark.parametrize(
