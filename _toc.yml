@@ -11,9 +11,13 @@ parts:
       - file: chapters/beta_regimes
       - file: chapters/regression
       - file: chapters/mnist
+  - caption: The paper's figures
+    chapters:
+      - file: chapters/reproduces
   - caption: Manual
     chapters:
       - file: chapters/manual/command-line
+      - file: chapters/manual/reproducing
       - file: chapters/manual/citing
       - file: chapters/manual/api
       - file: chapters/manual/ensembles

@@ -128,7 +128,8 @@ class Chapter:
             for heading, values in columns.items()
         ]
         rows = [[_cell(r["text"]) for r in row] for row in zip(*results, strict=True)]
-        rows.insert(1, ["--:"] * len(columns))
+        worded = [all(re.search("[A-Za-z]", r["text"]) for r in column[1:]) for column in results]
+        rows.insert(1, [":--" if words else "--:" for words in worded])
         _show(
             {"text/markdown": "\n".join(f"| {' | '.join(row)} |" for row in rows)},
             {"mfsgd": {"kind": "table", "name": "table", "results": sum(results, [])}},

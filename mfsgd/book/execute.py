@@ -24,7 +24,8 @@ class _OwnSpec(KernelSpecManager):
 
     def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
         launch = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
-        options = ["--InteractiveShellApp.ignore_cwd=True", "--IPKernelApp.log_level=ERROR"]
+        # A kernel is interrupted before it is shut down, and may log that as an error.
+        options = ["--InteractiveShellApp.ignore_cwd=True", "--IPKernelApp.log_level=CRITICAL"]
         # The working folder stays off the path, where a file such as random.py would do harm.
         # A fresh profile keeps the user's IPython start-up files out of the results.
         env = {"PYTHONSAFEPATH": "1", "IPYTHONDIR": self.profile}

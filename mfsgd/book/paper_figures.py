@@ -59,7 +59,7 @@ def _variances(ax: Axes, results: Results) -> None:
     log_axis(ax, ticks)
     ax.set(xlim=(ticks[0] / 1.25, ticks[-1] * 1.25))
     ax.set(yscale="log", ylabel=r"variance $V\ \times\ 10^6$")
-    ax.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}")
+    ax.yaxis.set(major_locator=LogLocator(subs=(1, 2, 3, 5)), major_formatter="{x:g}")
     ax.set_yticks([], minor=True)
 
 

@@ -107,7 +107,7 @@ def _verdict(found: list[Claim]) -> str:
     if same == len(values) and all(trends):
         words = "reproduces"
     elif trends and all(trends):
-        words = "reproduces in trend, but not in every value"
+        words = f"reproduces in trend, but not in {'every value' if same else 'value'}"
     else:
         words = "does not reproduce in full"
     words += f": our runs agree with {same} of {len(values)} published values"
