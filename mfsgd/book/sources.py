@@ -130,6 +130,8 @@ def check(notebook: NotebookNode, given: dict[str, Any]) -> dict[str, Any]:
         exec("\n".join(_tagged(notebook, "check")), namespace)
     except (MemoryError, OverflowError) as error:
         raise ValueError(f"{', '.join(given)}: too large to run ({error})") from None
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise ValueError(str(error)) from None
     parsed = getattr(namespace.get("chapter"), "parameters", None)
     if parsed is None or set(parsed) != set(names):
         raise RuntimeError(
