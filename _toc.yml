@@ -11,6 +11,7 @@ parts:
       - file: chapters/beta_regimes
       - file: chapters/regression
       - file: chapters/mnist
+      - file: chapters/own_problem
   - caption: The paper's figures
     chapters:
       - file: chapters/reproduces

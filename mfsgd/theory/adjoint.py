@@ -41,7 +41,9 @@ def points(observable: Observable) -> int:
     return 1 if observable.x is None else len(observable.x)
 
 
-def cost(problem: Problem, dtype: type, particles: int, rows: int, columns: int) -> float:
+def cost(
+    problem: Problem, dtype: type[np.floating], particles: int, rows: int, columns: int
+) -> float:
     """Return the work in one right-hand side, that of the flow if there are no columns.
 
     It is a count of operations, the same on every machine, and scaled to be roughly seconds.
@@ -67,7 +69,7 @@ class Meter:
         if self.work > self.ceiling:
             raise ValueError(
                 "the equations are too stiff or too large for the general solver, which has "
-                f"given up after {self.calls:,} evaluations. {STIFF}, or ask for fewer points"
+                f"given up after {self.calls:,} evaluations. {STIFF}, or ask for fewer results"
             )
 
 
@@ -183,7 +185,7 @@ def solve(
     observables: list[Observable],
     tolerance: float,
     meter: Meter,
-    dtype: type = np.float64,
+    dtype: type[np.floating] = np.float64,
 ) -> Law:
     """Solve on the given nodes, with time steps that each err by at most `tolerance`."""
     each = sum(map(points, observables))

@@ -22,7 +22,7 @@ def uses_hessian(inputs: int, columns: int) -> bool:
 class Field:
     """A problem on the rows of a quadrature rule, in single or in double precision."""
 
-    def __init__(self, problem: Problem, nodes: Nodes, dtype: type) -> None:
+    def __init__(self, problem: Problem, nodes: Nodes, dtype: type[np.floating]) -> None:
         self.problem, self.phi, self.alpha, self.dtype = problem, problem.phi, problem.alpha, dtype
         self.first = int(problem.neuron == "full")  # where θ starts in w
         self.x = self.inputs(nodes.x)

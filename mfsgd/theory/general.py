@@ -200,7 +200,7 @@ def estimate(
     task.require_feasible(tolerance)
     _require_continuous(problem, times, observables, task.meter)
     fine = _Level(task, FIRST, tolerance)
-    goal = _allowed(fine.mean(), times.size, rtol) / (5 if eager else 1)
+    goal: Array = _allowed(fine.mean(), times.size, rtol) / (5 if eager else 1)
     while True:
         coarse = fine
         tolerance, steps = coarse.steps(np.maximum(goal, coarse.scatter(SCRAMBLES) / 2) / 4)

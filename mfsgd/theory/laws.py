@@ -14,6 +14,7 @@ from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 from scipy.special import expit
 
 from mfsgd.checks import Array
+from mfsgd.model.data import TwoGaussians
 from mfsgd.model.problem import Problem
 
 TAIL = 1e-12
@@ -80,6 +81,7 @@ class Particles:
 
 def data_rule(problem: Problem, h: float) -> tuple[Array, Array, Array]:
     """Return whole numbers i, the masses of the nodes ρ_i = exp((i + ½)h), and E[y | ρ_i]."""
+    assert isinstance(problem.data, TwoGaussians)
     d, delta = problem.d, problem.data.delta
     masses, laws = [], [stats.chi(d, scale=1 + y * delta) for y in (1, -1)]
     # Inputs shorter than this are all alike to the network, so the first node takes their mass.

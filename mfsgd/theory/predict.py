@@ -95,9 +95,10 @@ def predict(
     Warns:
         AccuracyWarning: If the estimated error is still above the tolerance when the budget of
             work is spent.
-        UserWarning: If the activation is odd up to a constant, so that μ̄ does not move.
+        SolverWarning: If the radial solver finds that μ̄ does not move, as with an odd activation.
 
     Example:
+        >>> from mfsgd import Problem, predict
         >>> theory = predict(Problem(), times=[0, 1.25], observables=["norm"])
         >>> print(f"{theory.limit['norm'][-1]:.4f}, {theory.variance(4)['norm'][-1]:.4f}")
         1.0716, 0.0046
