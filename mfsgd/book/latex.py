@@ -131,6 +131,11 @@ class _Chapters(SphinxPostTransform):
                 root += _tex(rf"\addcontentsline{{toc}}{{part}}{{{part}}}")
             root += _tex(rf"\setcounter{{secnumdepth}}{{{0 if number else -2}}}")
             root += _tex(rf"\setcounter{{chapter}}{{{number[0] - 1 if number else 0}}}")
+            # Pages without a number share one count of figures, and one of equations.
+            counted = self.env.toc_fignumbers.get(page["docname"], {})
+            for kind, counter in (("figure", "figure"), ("displaymath", "equation")):
+                first = min(counted.get(kind, {}).values(), default=(1,))[-1]
+                root += _tex(rf"\setcounter{{{counter}}}{{{first - 1}}}")
             root += page
             for listed in list(self.document.findall(thebibliography)):
                 if listed[0]["docname"] == page["docname"]:
