@@ -261,3 +261,19 @@ def test_any_text_gives_a_table_or_a_value_error(read, text, header):
         assert "data.csv: " in str(error)
     else:
         assert result.target == "y"
+
+
+@pytest.mark.parametrize(
+    ("content", "target", "cause"),
+    [
+        ("t,s,v\ns,m,m/s\n1,20,3\n2,50,6\n", "s", "lines 1 and 2 could both be the header"),
+        ("mass,length,M\nkg,m,mol\n1,2,3\n", "M", "lines 1 and 2 could both be the header"),
+        ("a,y\n1,NA\n2,NA\nA,Y\n3,4\n5,6\n", "y", "line 2 .*'NA'"),
+        ("a,y\n1,\n2,\ny,a\n3,4\n5,6\n", "y", "line 2 "),
+        ("1,,3\na,b,y\n4,5,6\n", "y", "line 1 looks like data"),
+    ],
+)
+def test_a_line_like_a_header_hides_no_row_and_moves_no_column(content, target, cause, tmp_path):
+    (tmp_path / "data.csv").write_text(content)
+    with pytest.raises(ValueError, match=cause):
+        read_table(tmp_path / "data.csv", target)

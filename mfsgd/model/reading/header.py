@@ -10,6 +10,7 @@ from mfsgd.model.reading.numerals import parse, quote
 from mfsgd.model.reading.records import Record, records
 
 SEPARATORS = "\t;|,"
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", ".")
 HEAD_LINES = 200
 """The header is looked for in this many lines."""
 
@@ -41,13 +42,33 @@ def _numbers(cells: list[str]) -> int:
     return sum(parse(cell) is not None for cell in cells)
 
 
+def _keys(cells: list[str]) -> list[str]:
+    return [_key(cell) for cell in cells if cell]
+
+
+def _starts_data(cells: list[str]) -> bool:
+    """Whether a line is a row of data, even with values missing, and not a note like `rows,3`."""
+    missing = sum(_key(cell) in MISSING for cell in cells)
+    return _numbers(cells) >= 2 or (_numbers(cells) == 1 and missing == len(cells) - 1 > 0)
+
+
+def _require_one_reading(header: Header, cells: list[str], line: int, target: str) -> None:
+    """A row of units, such as `s,m`, can name the target too, above another column."""
+    upper, lower = _keys(header.names), _keys(cells)
+    if len(upper) == len(lower) and upper.index(_key(target)) != lower.index(_key(target)):
+        raise ValueError(
+            f"lines {header.line} and {line} could both be the header, and they name "
+            f"{quote(target)} in different columns. Delete one of them"
+        )
+
+
 def _search(head: list[str], target: str, separators: str) -> tuple[Header | None, bool]:
     """The last line to name `target` before the data start, and whether they did start."""
     header, key = None, _key(target)
     for line in range(1, len(head) + 1):
         if header and line <= header.last_line:
             continue
-        if header and _numbers(_record(head, line, header.separator).cells) >= 2:
+        if header and _starts_data(_record(head, line, header.separator).cells):
             return header, True
         for separator in separators:
             cells, _, last_line = _record(head, line, separator)
@@ -56,8 +77,10 @@ def _search(head: list[str], target: str, separators: str) -> tuple[Header | Non
                 and key in map(_key, cells)
                 and _numbers(cells) < sum(map(bool, cells))
             ):
-                if header and cells == header.names:
+                if header and _keys(cells) == _keys(header.names):
                     return header, False
+                if header and separator == header.separator:
+                    _require_one_reading(header, cells, line, target)
                 header = Header(cells, line, last_line, separator)
                 break
     return header, False
@@ -131,7 +154,8 @@ def require_no_data_above(head: list[str], header: Header, columns: list[int]) -
     """Refuse to pass over, as a title, a line that could be a row of the table."""
     for line in range(1, header.line):
         cells = _record(head, line, header.separator).cells
-        if all(j < len(cells) and parse(cells[j]) for j in columns):
+        only_numbers = _numbers(cells) == len(_keys(cells)) > 1
+        if only_numbers or all(j < len(cells) and parse(cells[j]) for j in columns):
             raise ValueError(
                 f"line {line} looks like data, but stands above the header on line {header.line}. "
                 "Move it below the header, or delete it"
