@@ -11,10 +11,8 @@ parts:
       - file: chapters/beta_regimes
       - file: chapters/regression
       - file: chapters/mnist
-      - file: chapters/own_problem
-  - caption: The paper's figures
-    chapters:
       - file: chapters/reproduces
+      - file: chapters/own_problem
   - caption: Manual
     chapters:
       - file: chapters/manual/command-line

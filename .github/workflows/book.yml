@@ -26,6 +26,8 @@ jobs:
       - name: Find the site's address
         id: pages
         if: github.ref == 'refs/heads/main'
+        # Where Pages is off, as in a new fork, the tests still run.
+        continue-on-error: true
         uses: actions/configure-pages@v5
       - uses: actions/setup-python@v6
         with:
@@ -44,6 +46,10 @@ jobs:
           MFSGD_SITE_URL: ${{ steps.pages.outputs.base_url }}
           MFSGD_REPOSITORY_URL: ${{ github.server_url }}/${{ github.repository }}
         run: .ci/run
+      - name: Verify the stored MNIST runs
+        run: |
+          .venv/bin/python -c 'import mfsgd.mnist; mfsgd.mnist.load("full")'
+          .venv/bin/mfsgd verify fig1-mnist --seed 0
       - name: Put the PDF on the site
         run: cp _build/pdf/mfsgd.pdf _build/html/
       - uses: actions/upload-pages-artifact@v4

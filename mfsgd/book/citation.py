@@ -74,7 +74,9 @@ def entry(name: str, origin: Mapping[str, Any], chapter: str | None) -> str:
         key, title, where = "mfsgd-rerun", f"A rerun of Figure {label}", f"Made with {software}"
         note = f"Not the book's figure: its settings differ. {note}"
     fields = {
-        "author": f"{{{_tex(config['author'])}}}",
+        # A rerun is its reader's work. BibTeX sorts an entry that has no author by its key.
+        "author": chapter and f"{{{_tex(config['author'])}}}",
+        "key": None if chapter else "mfsgd",
         "title": f"{{{title}}}",
         "howpublished": where,
         "year": "".join(re.findall(r"\d{4}", str(config.get("copyright", "")))[-1:]),

@@ -107,30 +107,32 @@ def _compare(fresh: Results) -> None:
 
 
 def figure(name: str, given: dict[str, Any], out: Path, **runner: Any) -> None:
-    """Compute a figure in `out`/`name`, resuming if it can, then draw it and compare it."""
+    """Compute a figure in `out`/`name`, resuming if it can, then compare it and draw it."""
     protocol = _protocol(name)
     settings = _settings(protocol, given)
     runs = _runs_folder(protocol, settings, out)
     folder.require_writable(runs)
+    if any((out / name).glob(f"{name}.*")) and not (out / name / f"{name}.json").exists():
+        raise ValueError(f"--out: {out / name} holds a figure that mfsgd did not make")
     if name == "fig1-mnist":
         mnist.load(settings["dataset"], settings["path"])
     print(f"Networks are kept in {runs}. The same command resumes.", file=sys.stderr)
     results = protocol.compute(settings, runs, **runner)
+    _compare(results)
     made = bundle.write(folder=out / name, **paper_figures.draw(results))
     _say(f"Figure: {made[0].absolute()}, with its other formats, numbers and citation beside it")
-    _compare(results)
 
 
 def _verdict(protocol: Protocol, seed: int) -> tuple[str, str]:
+    try:
+        stored = protocol.stored()
+    except (ValueError, OSError) as error:
+        return "FAILED", str(error)
     if protocol.name == "fig1-mnist":
         try:
             data.require_at_hand()
         except (ValueError, OSError) as error:
             return "not checked", str(error)
-    try:
-        stored = protocol.stored()
-    except (ValueError, OSError) as error:
-        return "FAILED", str(error)
     report = verify.recompute(stored, seed)
     detail, faults = str(report), report.faults
     if protocol.name == "fig1-mnist" and not faults:

@@ -71,8 +71,8 @@ def simulate(training: Training, **runner: Any) -> xr.Dataset:
     return ensemble.run(experiment, **runner)
 
 
-def imbalance_variance(problem: Problem, T: float) -> float:
-    """Return D²/T for the mean of |w|: the part of `var_sgd` that balanced data lack."""
+def imbalance_variance(problem: Problem, T: float, power: int = 1) -> float:
+    """Return D²/T for the mean of |w|^power: the part of `var_sgd` that balanced data lack."""
     h, tilt = min(0.05, 0.2 / np.sqrt(problem.d)), 1e-3
     ends = []
     for mean_label in (tilt, -tilt):
@@ -80,5 +80,5 @@ def imbalance_variance(problem: Problem, T: float) -> float:
         weight = 1 + mean_label * grid.label
         grid.pi, grid.label = grid.pi * weight, (grid.label + mean_label) / weight
         flow = Flow(grid, Particles(problem, h / 2), T, 1e-10)
-        ends.append(flow.omega @ flow.at(T)[0].positive_part[0])
+        ends.append(flow.omega @ flow.at(T)[0].positive_part[0] ** power)
     return float(((ends[0] - ends[1]) / (2 * tilt)) ** 2 / T)

@@ -99,30 +99,30 @@ def claims(results: Results, threshold: float = 3.0) -> list[Claim]:
     return [replace(claim, threshold=threshold) for claim in found]
 
 
-def _verdict(found: list[Claim]) -> str:
-    """Sum up the claims of one figure in a sentence."""
+def _tally(found: list[Claim]) -> str:
     values = [claim for claim in found if not claim.trend]
-    trends = [claim.reproduced for claim in found if claim.trend]
-    same = sum(claim.reproduced for claim in values)
-    if same == len(values) and all(trends):
-        words = "reproduces"
-    elif trends and all(trends):
-        words = f"reproduces in trend, but not in {'every value' if same else 'value'}"
-    else:
-        words = "does not reproduce in full"
-    words += f": our runs agree with {same} of {len(values)} published values"
+    words = f"{sum(claim.reproduced for claim in values)} of {len(values)} published values"
     judged = [claim.as_predicted for claim in values if claim.as_predicted is not None]
-    return words + (f", and with {sum(judged)} of {len(judged)} predicted ones." if judged else ".")
+    return words + (f" and {sum(judged)} of {len(judged)} predicted ones" if judged else "")
+
+
+def _verdict(found: list[Claim]) -> str:
+    trends = [claim.reproduced for claim in found if claim.trend]
+    if all(claim.reproduced for claim in found):
+        return "reproduces"
+    return "reproduces in trend only" if trends and all(trends) else "does not reproduce in full"
 
 
 def summary(found: dict[str, list[Claim]]) -> dict[str, str]:
     """Return the verdict on each of the paper's figures, as words that follow its name."""
-    lines = {name: _verdict(found[name]) for name in ("fig2", "fig1-regression", "fig1-mnist")}
-    first, balanced = found["fig1-regression"][1], found["fig1-balanced"]
-    lines["fig1-regression"] += (
-        f" At batch size 1 our variance is {first.ours.over(first.published).value:.1f} times the "
-        "published one. With exactly half of the data in each class, it agrees at "
-        f"{sum(claim.reproduced for claim in balanced)} of the {len(balanced)} batch sizes tried."
-    )
-    lines["fig1-mnist"] += " The paper does not state its learning rate."
-    return lines
+    left, right, balanced = (found[f"fig1-{name}"] for name in ("regression", "mnist", "balanced"))
+    factor = left[1].ours.over(left[1].published).value
+    return {
+        "fig2": f"{_verdict(found['fig2'])}: our runs agree with {_tally(found['fig2'])}.",
+        "fig1-regression": f"{_verdict(left)}: our runs agree with {_tally(left)}, and at batch "
+        f"size 1 have {factor:.1f} times the published variance. A guess that we tried afterwards, "
+        f"data with exactly half of each class, gives {sum(claim.reproduced for claim in balanced)}"
+        f" of the first {len(balanced)} published values.",
+        "fig1-mnist": f"{_verdict(right)}. Its values cannot be judged, since the paper states no "
+        f"learning rate for it. At the one that we chose, our runs agree with {_tally(right)}.",
+    }

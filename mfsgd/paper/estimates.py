@@ -132,9 +132,12 @@ class Fluctuations:
 
 
 def published_curve(beta: float) -> Estimate:
-    """Return a curve of the paper's Figure 2. We read its bars as 95% intervals."""
+    """Return a curve of the paper's Figure 2.
+
+    Its bars are two standard errors: that is what they come to at t = 0, where the law is known.
+    """
     curve = published.figure2().sel(beta=beta)
-    return Estimate(curve["mean"].values, curve["halfwidth"].values / 1.96)
+    return Estimate(curve["mean"].values, curve["halfwidth"].values / 2)
 
 
 def published_shift(beta: float) -> Estimate:

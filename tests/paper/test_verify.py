@@ -165,8 +165,18 @@ def test_reproduce_resumes_and_reports_a_mismatch(small, tmp_path, capsys):
     assert main([*command, "-p", "samples", "1"]) == 0
     (runs,) = tmp_path.glob("_build/fig1-regression/runs-*")
     rewrite(runs, shift("norm", 1e-3, replica=2))  # it stays only if the run resumes
+    drawn = (runs.parent / "fig1-regression.png").read_bytes()
     assert main(command) == 1
     assert "off in 1 of 10 networks" in capsys.readouterr().err
+    assert (runs.parent / "fig1-regression.png").read_bytes() == drawn
+
+
+def test_reproduce_replaces_no_file_of_the_readers(tmp_path):
+    mine = tmp_path / "_build" / "fig2" / "fig2.pdf"
+    mine.parent.mkdir(parents=True)
+    mine.write_text("mine")
+    assert main(["reproduce", "fig2"]) == 2
+    assert mine.read_text() == "mine"
 
 
 def test_other_settings_are_kept_apart_and_say_so(small, tmp_path, capsys):
