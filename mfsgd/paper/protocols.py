@@ -4,6 +4,7 @@ An experiment is a sweep of ensembles, each in a store of its own. The ensembles
 the seed `seed + |B|`, so they are independent. Those of Figure 2 share one, so they are paired.
 """
 
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -85,18 +86,17 @@ class Protocol:
         """Return the name of one ensemble, which is also that of its store."""
         return f"{self.sweep.removesuffix('s')}={value:.15g}"
 
-    def compute(self, settings: Settings, folder: Path, **runner: Any) -> "Results":
+    def compute(
+        self, settings: Settings, folder: Path, progress: bool = True, **runner: Any
+    ) -> "Results":
         """Train whatever networks the stores in `folder` do not hold yet."""
-        runs = {
-            value: self.train(
-                settings,
-                value,
-                replicas=self.count(settings),
-                store=folder / f"{self.label(value)}.nc",
-                **runner,
-            )
-            for value in settings[self.sweep]
-        }
+        runs, values = {}, settings[self.sweep]
+        runner |= {"replicas": self.count(settings), "progress": progress}
+        for i, value in enumerate(values, start=1):
+            label = self.label(value)
+            if progress:
+                print(f"[{i}/{len(values)}] {label}", file=sys.stderr)
+            runs[value] = self.train(settings, value, store=folder / f"{label}.nc", **runner)
         return Results(self, settings, runs)
 
     def stored(self) -> "Results":
