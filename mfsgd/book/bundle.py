@@ -64,8 +64,13 @@ def page_image(figure: Figure, name: str, origin: Mapping[str, Any]) -> bytes:
         figure.savefig(drawn, format="png", facecolor="white", pil_kwargs={"compress_level": 0})
     for key, text in _metadata(name, origin, "Description").items():
         texts.add_text(key, text)
-    image = Image.open(drawn).convert("RGB")
-    image = image.quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+    full = Image.open(drawn).convert("RGB")
+    image = full.quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+    # Each entry becomes the mean of its pixels, so that a large, pale band keeps its hue.
+    entries = np.asarray(image).ravel()
+    sums = [np.bincount(entries, np.asarray(band).ravel()) for band in full.split()]
+    means = np.transpose(sums / np.maximum(np.bincount(entries), 1))
+    image.putpalette(means.round().astype(np.uint8).tobytes())
     image.save(packed, "png", pnginfo=texts)
     return packed.getvalue()
 

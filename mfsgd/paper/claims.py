@@ -47,13 +47,12 @@ def _of_variance(results: Results) -> list[Claim]:
     line = None if name == "fig1-mnist" else estimates.predicted_line(results)
     theory = [None if line is None else line[0] + line[1] / size for size in B]
     values = [
-        Claim(f"$V$ at $|B| = {size}$", theirs.at(i), ours.at(i), theory[i])
-        for i, size in enumerate(B)
+        Claim(f"$V({size})$", theirs.at(i), ours.at(i), theory[i]) for i, size in enumerate(B)
     ]
     if name == "fig1-balanced":
         return values
     trend = Claim(
-        f"$V$ falls: its ratio from $|B| = {B[0]}$ to ${B[-1]}$ is above 1",
+        f"Trend, $V({B[0]})/V({B[-1]})$",
         theirs.at(0).over(theirs.at(-1)),
         ours.at(0).over(ours.at(-1)),
         None if line is None else theory[0] / theory[-1],
@@ -66,7 +65,7 @@ def _of_fluctuations(results: Results) -> list[Claim]:
     eta, N = estimates.Fluctuations(results), results.settings["N"]
     shifts = [
         Claim(
-            rf"Mean at $\beta = {beta:g}$, less that at $\beta = 1$",
+            rf"Shift at $\beta = {beta:g}$",
             estimates.published_shift(beta).at(-1),
             eta.shift(beta).at(-1),
             eta.predicted_shift(beta)[-1],
