@@ -77,7 +77,8 @@ def _regression(results: Results) -> tuple[Figure, str, str]:
     a, b = (
         1e6 * (1 - 1 / results.settings["replicas"]) * np.array(estimates.predicted_line(results))
     )
-    sizes = np.geomspace(*ax.get_xlim(), 80)
+    low, high = ax.get_xlim()
+    sizes = np.geomspace(low, high, 80)
     ax.plot(sizes, a + b / sizes, **style.THEORY, label="theory")
     ax.axhline(a, color="black", linestyle=":", linewidth=1.2, label=r"its floor, $|B| = \infty$")
     ax.legend(loc="upper right")

@@ -64,10 +64,10 @@ def simulate(training: Training, **runner: Any) -> xr.Dataset:
     N, d, B = training.N, training.d, training.batch_size
     working = int(32 * (N * (d + B) + N * training.T * B * d))
     checks.require_memory(working, f"N = {N:,}, d = {d:,} and batch_size = {B:,}")
-    settings = {"experiment": "balanced classes", "numerics_version": NUMERICS_VERSION}
-    experiment = Experiment(
-        training, {"norm": {"t": 1}}, {"t": [training.T]}, settings | vars(training), working
+    settings = dict(
+        vars(training), experiment="balanced classes", numerics_version=NUMERICS_VERSION
     )
+    experiment = Experiment(training, {"norm": {"t": 1}}, {"t": [training.T]}, settings, working)
     return ensemble.run(experiment, **runner)
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from math import sqrt
+from typing import Any
 
 import numpy as np
 
@@ -45,7 +46,7 @@ def _of_variance(results: Results) -> list[Claim]:
     name, B = results.protocol.name, np.array(list(results.runs))
     theirs, ours = estimates.published_variance(results), estimates.variance(results)
     line = None if name == "fig1-mnist" else estimates.predicted_line(results)
-    theory = [None if line is None else line[0] + line[1] / size for size in B]
+    theory: list[Any] = [None if line is None else line[0] + line[1] / size for size in B]
     values = [
         Claim(f"$V({size})$", theirs.at(i), ours.at(i), theory[i]) for i, size in enumerate(B)
     ]

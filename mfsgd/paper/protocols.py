@@ -41,7 +41,8 @@ def _pick(settings: Settings, *names: str) -> dict[str, Any]:
 
 
 def _regression(s: Settings, B: int, **runner: Any) -> xr.Dataset:
-    sgd = _pick(s, "N", "beta", "noise_std") | {"batch_size": B, "seed": s["seed"] + B}
+    sgd = _pick(s, "N", "beta", "noise_std")
+    sgd.update(batch_size=B, seed=s["seed"] + B)
     return simulate(problem_of(s), times=[s["T"]], observables="norm", **sgd, **runner)
 
 
@@ -51,9 +52,9 @@ def _balanced(s: Settings, B: int, **runner: Any) -> xr.Dataset:
 
 
 def _fluctuations(s: Settings, beta: float, **runner: Any) -> xr.Dataset:
-    sgd = _pick(s, "N", "batch_size", "noise_std", "seed") | {"beta": beta}
+    sgd = _pick(s, "N", "batch_size", "noise_std", "seed")
     times = np.linspace(0, s["T"], 21)
-    return simulate(problem_of(s), times=times, observables="norm2", **sgd, **runner)
+    return simulate(problem_of(s), times=times, observables="norm2", beta=beta, **sgd, **runner)
 
 
 def _mnist(s: Settings, B: int, accuracy: bool = True, **runner: Any) -> xr.Dataset:

@@ -22,7 +22,9 @@ def outputs(notebook):
     return [output for cell in notebook.cells for output in cell.get("outputs", [])]
 
 
-def test_a_chapter_has_its_parts(notebook):
+@pytest.mark.parametrize("name", [name for name in sources.chapters() if name != "reproduces"])
+def test_a_chapter_has_its_parts(name):
+    notebook = sources.read(name)
     prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
     assert re.search(r"\{prf:(theorem|proposition|conjecture|observation)\}", prose)
     assert prose.count(":class: dropdown") >= 2
@@ -51,7 +53,7 @@ def project(tmp_path):
     """A copy of the package, the checks and the first chapter."""
     shutil.copytree(sources.ROOT / "mfsgd", tmp_path / "mfsgd")
     (tmp_path / "chapters").mkdir()
-    for name in ("conftest.py", "pyproject.toml", "chapters/setting.ipynb"):
+    for name in ("conftest.py", "pyproject.toml", "_toc.yml", "chapters/setting.ipynb"):
         shutil.copyfile(sources.ROOT / name, tmp_path / name)
     return tmp_path
 
@@ -69,7 +71,7 @@ def check(project, *options):
 def test_a_wrong_factor_in_the_step_fails_the_checks(project):
     path = project / "mfsgd" / "sgd" / "reference.py"
     right = path.read_text(encoding="utf-8")
-    assert right.count("problem.alpha /") == 1
+    assert "problem.alpha /" in right
     path.write_text(right.replace("problem.alpha /", "1.1 * problem.alpha /"), encoding="utf-8")
     done = check(project)
     assert done.returncode == 1

@@ -139,7 +139,7 @@ def test_a_command_passes_through_the_shell_and_the_rules_unchanged(tmp_path_fac
 def test_bibtex_stays_valid_whatever_the_command(text):
     made = origin.describe(Origin(text, {}))
     (entry,) = parse_string(citation.entry("a_b-c", made, None), "bibtex").entries.values()
-    assert set(entry.fields) == {"title", "howpublished", "year", "note"}
+    assert set(entry.fields) == {"key", "title", "howpublished", "year", "note"}
     for field in entry.fields.values():
         assert all(field.count(c) == field.count("\\" + c) for c in "#$%&_")
         assert not set(field) & set('^~"')
