@@ -1,8 +1,8 @@
 """Training data that hold exactly as many points of one class as of the other.
 
 The paper draws each label independently, so the mean label ȳ of a run's n points has the variance
-1/n. If the limit of an observable moves by D ȳ when the classes' odds are tilted to (1 ± ȳ)/2,
-then this one number adds D²/(T|B|) to the variance of the fluctuation. Data made as two equal
+1/n. If the limit of an observable moves by c ȳ when the classes' odds are tilted to (1 ± ȳ)/2,
+then this one number adds c²/(T|B|) to the variance of the fluctuation. Data made as two equal
 halves and then shuffled have ȳ = 0, and to leading order lack just that term.
 """
 
@@ -72,7 +72,7 @@ def simulate(training: Training, **runner: Any) -> xr.Dataset:
 
 
 def imbalance_variance(problem: Problem, T: float, power: int = 1) -> float:
-    """Return D²/T for the mean of |w|^power: the part of `var_sgd` that balanced data lack."""
+    """Return c²/T for the mean of |w|^power: the part of `var_sgd` that balanced data lack."""
     h, tilt = min(0.05, 0.2 / np.sqrt(problem.d)), 1e-3
     ends = []
     for mean_label in (tilt, -tilt):

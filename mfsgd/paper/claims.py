@@ -117,12 +117,12 @@ def summary(found: dict[str, list[Claim]]) -> dict[str, str]:
     """Return the verdict on each of the paper's figures, as words that follow its name."""
     left, right, balanced = (found[f"fig1-{name}"] for name in ("regression", "mnist", "balanced"))
     factor = left[1].ours.over(left[1].published).value
+    matched = f"{sum(claim.reproduced for claim in balanced)} of the {len(balanced)}"
     return {
         "fig2": f"{_verdict(found['fig2'])}: our runs agree with {_tally(found['fig2'])}.",
         "fig1-regression": f"{_verdict(left)}: our runs agree with {_tally(left)}, and at batch "
-        f"size 1 have {factor:.1f} times the published variance. A guess that we tried afterwards, "
-        f"data with exactly half of each class, gives {sum(claim.reproduced for claim in balanced)}"
-        f" of the first {len(balanced)} published values.",
-        "fig1-mnist": f"{_verdict(right)}. Its values cannot be judged, since the paper states no "
-        f"learning rate for it. At the one that we chose, our runs agree with {_tally(right)}.",
+        f"size 1 have {factor:.1f} times the published variance. A guess made afterwards, data "
+        f"with exactly half of each class, matches the paper at {matched} batch sizes tried.",
+        "fig1-mnist": f"{_verdict(right)}: our runs agree with {_tally(right)}. That says little, "
+        "since the paper states no learning rate for it, and we had to choose one.",
     }

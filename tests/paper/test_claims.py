@@ -77,7 +77,7 @@ def test_the_rule_and_the_verdicts():
     )
     assert lines["fig2"].startswith("reproduces: our runs agree with 2 of 2")
     assert re.match(
-        "reproduces in trend.* 1 of 2 .* 2.5 times .* 1 of the first 3", lines["fig1-regression"]
+        "reproduces in trend.* 1 of 2 .* 2.5 times .* 1 of the 3", lines["fig1-regression"]
     )
     assert lines["fig1-mnist"].startswith("does not reproduce")
 
@@ -96,8 +96,8 @@ def test_the_mean_label_moves_a_run_as_the_solver_says():
     draws = (streams(int(runs.attrs["seed"]), replica).data for replica in range(count))
     labels = [problem.data.sample(rng, 1000 * B)[1].mean() for rng in draws]
     fit = stats.linregress(labels, runs["norm"].values[:count, 0])
-    D = np.sqrt(1.25 * balanced.imbalance_variance(problem, 1.25))
-    assert abs(fit.slope - D) < 4 * fit.stderr < 0.2 * D
+    c = np.sqrt(1.25 * balanced.imbalance_variance(problem, 1.25))
+    assert abs(fit.slope - c) < 4 * fit.stderr < 0.2 * c
 
 
 def test_the_readme_shows_the_computed_verdicts_and_figure():
