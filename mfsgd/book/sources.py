@@ -12,6 +12,7 @@ import nbformat
 import yaml
 from nbformat import NotebookNode
 
+from mfsgd.book.compare import record_of
 from mfsgd.book.values import require_known
 
 _SHIPPED = Path(__file__).parent / "source"
@@ -52,7 +53,7 @@ def figures_in(notebook: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     """Yield the record of each figure in a notebook, with its image in base 64 under "png"."""
     for cell in notebook["cells"]:
         for output in cell.get("outputs", []):
-            record = output.get("metadata", {}).get("mfsgd", {})
+            record = record_of(output)
             if record.get("kind") == "figure":
                 yield record | {"png": "".join(output["data"]["image/png"])}
 

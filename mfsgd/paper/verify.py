@@ -1,7 +1,6 @@
 """Train a random sample of the stored networks again, and compare."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -56,18 +55,23 @@ class Report:
         return f"{self.networks:,} networks, which differ in {', '.join(gaps)}"
 
 
+def _early(runs: xr.Dataset) -> xr.Dataset:
+    """Return what an MNIST run would hold had it stopped at the step EARLY, untested."""
+    return runs[["mean_weight"]].sel(step=slice(EARLY)).assign_attrs(observables="mean_weight")
+
+
 def compare(stored: Results, fresh: Results) -> Report:
     """Compare two computations with one seed, network by network. MNIST's only at early steps."""
     report = Report()
     for value in (value for value in fresh.runs if value in stored.runs):
         runs = fresh.runs[value]
         if "mean_weight" in runs:
-            runs = runs[["mean_weight"]].sel(step=slice(EARLY))
+            runs = _early(runs)
         report.add(stored.protocol.label(value), stored.runs[value], runs)
     return report
 
 
-def recompute(results: Results, seed: int, *, whole: bool = False, **runner: Any) -> Report:
+def recompute(results: Results, seed: int, *, whole: bool = False) -> Report:
     """Check a sample of `results`, which `seed` picks, against today's code.
 
     MNIST networks are trained for their first steps alone. With `whole`, one of each ensemble is
@@ -76,18 +80,19 @@ def recompute(results: Results, seed: int, *, whole: bool = False, **runner: Any
     protocol, settings, report = results.protocol, results.settings, Report()
     rng, count = np.random.default_rng(seed), protocol.count(settings)
     early = protocol.name == "fig1-mnist" and not whole
+    options = {"progress": False}
     if early:
-        settings, runner = {**settings, "steps": EARLY}, runner | {"accuracy": False}
+        settings = {**settings, "steps": EARLY}
+        options["accuracy"] = False
     for value, stored in results.runs.items():
         what = protocol.label(value)
         if not np.array_equal(stored["replica"], np.arange(count)):
             report.faults.append(f"{what}: holds {stored.sizes['replica']:,} of {count:,} networks")
             continue
         chosen = rng.choice(count, 1 if whole else min(count, SAMPLE[protocol.name]), replace=False)
-        fresh = protocol.train(settings, value, replicas=sorted(chosen), progress=False, **runner)
+        fresh = protocol.train(settings, value, replicas=sorted(chosen), **options)
         if early:
-            stored = stored[["mean_weight"]].sel(step=slice(EARLY))
-            stored = stored.assign_attrs(observables="mean_weight")
+            stored = _early(stored)
         if other := store.differences(stored, fresh):
             report.faults.append(f"{what}: was stored with other settings: {'; '.join(other)}")
         else:

@@ -71,8 +71,7 @@ class Prediction:
         times: Array,
         observables: list[Observable],
     ) -> None:
-        self._solution, self._allowed = solution, allowed[0]
-        self._noise_error, self._allowances = error[3], allowed
+        self._solution, self._allowed, self._noise_error = solution, allowed, error[3]
         self._times, self._observables = times, observables
         self._names = [observable.name for observable in observables]
         self._diffused: dict[float, Diffused] = {}
@@ -120,7 +119,7 @@ class Prediction:
         noise = _noise(N, beta, noise_std)
         if self.solver == "general":
             doubt = noise * self._noise_error
-            allowed = self._allowances[1] + inverse * self._allowances[2]
+            allowed = self._allowed[1] + inverse * self._allowed[2]
             if np.any(doubt > allowed):
                 warnings.warn(
                     "with noise this strong, the error in var_noise takes the variance past its "
@@ -194,7 +193,7 @@ class Prediction:
         return self._dataset(paths, replica=np.arange(replicas))
 
     def _diffuse(self, epsilon: float) -> Diffused:
-        allowed = self._allowed.reshape(self._times.size, -1)
+        allowed = self._allowed[0].reshape(self._times.size, -1)
         if epsilon not in self._diffused:
             flow = self._radial(NO_DRIFT).flow
             self._diffused[epsilon] = diffuse(
@@ -220,7 +219,7 @@ class Prediction:
         if epsilon == 0 and self.solver == "general":
             return self.limit.copy(deep=True)
         shift = 2 * epsilon * self._radial(NO_DRIFT).drift
-        if np.all(np.abs(shift) <= self._allowed) and epsilon * self._times[-1] < 1e-5:
+        if np.all(np.abs(shift) <= self._allowed[0]) and epsilon * self._times[-1] < 1e-5:
             return self._dataset(self._solution.limit + shift)  # the next order is negligible
         return self._dataset(self._diffuse(epsilon).mean.ravel())
 
