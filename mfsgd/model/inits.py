@@ -41,7 +41,7 @@ class BuiltIn(ABC):
 
     def nodes(self, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
         """A random quadrature rule: weights and their masses."""
-        z, omega = quadrature.normals(rng, count, self.sigma.p + self.extra)
+        z, omega = quadrature.normals(rng, count, self.sigma.p + self.extra, self.sigma.outer)
         return self.from_normals(z), omega
 
     def size(self, W: Array) -> float:

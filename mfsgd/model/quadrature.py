@@ -7,18 +7,26 @@ from scipy.stats import qmc
 
 from mfsgd.checks import Array
 
+FEW = 8
+"""Past this many dimensions, spreading the points costs more in uneven masses than it gains."""
+PUSH, PUSH_WIDTH = 0.7, 2 / 3
+"""A factor z moves to z + PUSH tanh(z/PUSH_WIDTH), which about doubles the points past 1.5."""
 
-def normals(rng: np.random.Generator, count: int, k: int) -> tuple[Array, Array]:
+
+def normals(rng: np.random.Generator, count: int, k: int, factors: int = 0) -> tuple[Array, Array]:
     """Return points and masses for N(0, I_k), from a scrambled Sobol' sequence.
 
     The points are spread too widely and then weighted back, so that the integrand fades at the
     faces of the unit cube. Otherwise the Gaussian's tails would set the rate of convergence.
+    The first `factors` coordinates multiply the integrand, so they are also pushed away from 0.
     """
-    u = qmc.Sobol(k, bits=30, seed=rng).random(count) + 2.0**-31
-    spread = 1 + 1.5 / (k + 1)
-    z = spread * ndtri(u)
-    exponent = (spread**-2 - 1) * (z * z).sum(axis=1) / 2
-    mass = np.exp(exponent - exponent.max())
+    plain = ndtri(qmc.Sobol(k, bits=30, seed=rng).random(count) + 2.0**-31)
+    z = plain * (1 + 1.5 / (k + 1) * (k <= FEW))
+    push = np.tanh(z[:, :factors] / PUSH_WIDTH)
+    z[:, :factors] += PUSH * push
+    exponent = (plain * plain - z * z).sum(axis=1) / 2
+    stretch = np.prod(1 + PUSH / PUSH_WIDTH * (1 - push * push), axis=1)
+    mass = stretch * np.exp(exponent - exponent.max())
     return z, mass / mass.sum()
 
 

@@ -27,10 +27,13 @@ class Solution:
     flow: "Flow | None" = None
     """The radial solver alone has these two."""
 
+    def variances(self) -> list[Array]:
+        return [np.maximum(np.diag(c), 0) for c in (self.init, self.sgd, self.noise)]
+
     def quantities(self) -> Array:
         """Return a row for each of QUANTITIES that it has."""
-        variances = [np.maximum(np.diag(c), 0) for c in (self.init, self.sgd, self.noise)]
-        return np.array([self.limit, *variances, *([] if self.drift is None else [self.drift])])
+        drift = [] if self.drift is None else [self.drift]
+        return np.array([self.limit, *self.variances(), *drift])
 
 
 class Estimate(NamedTuple):

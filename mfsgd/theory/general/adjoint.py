@@ -15,7 +15,9 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.integrate import RK45, solve_ivp
+from scipy.special import roots_sh_legendre
 
 from mfsgd.checks import Array
 from mfsgd.model.observables import Mean, Observable
@@ -31,6 +33,13 @@ LIGHT = 30
 
 SAFETY, SHRINK, GROW = 0.85, 0.2, 4
 """A step is this share of the length that would just pass, and changes within these factors."""
+
+FLOW = 400
+"""The flow is held this many times more tightly than the backward equation. Its steps are cheap,
+and an error in a particle's path changes that particle's whole backward equation."""
+
+GAUSS = np.transpose(roots_sh_legendre(3))
+"""The places within a step at which the variances' integrands are taken, and their weights."""
 
 Visit = Callable[[float, float, Callable[[float], tuple[Array, Array]]], object]
 """Is given each step's two ends, in increasing order, and the particles and (ψ, p) as a function of
@@ -125,6 +134,13 @@ class Linearised:
         return value, np.column_stack([f - value, *slopes])[:, :, None]
 
 
+_POWERS = np.arange(1, 5)
+
+
+def _mix(weights: Array, stages: Array) -> Array:
+    return np.tensordot(weights.astype(stages.dtype), stages[: len(weights)], 1)
+
+
 class _Sweep:
     """Dormand and Prince's steps, backwards in time.
 
@@ -149,40 +165,50 @@ class _Sweep:
 
     def _between(self, state: Array, K: Array, s: float, h: float, u: float) -> tuple[Array, Array]:
         """Interpolate within the step of length h back from s, whose stages were K."""
-        weights = RK45.P @ ((s - u) / h) ** np.arange(1, 5)
-        return self.flow(u), state - np.tensordot((h * weights).astype(K.dtype), K, 1)
+        return self.flow(u), state - _mix(h * RK45.P @ ((s - u) / h) ** _POWERS, K)
+
+    def _integrands(self, state: Array, K: Array, Q: Array, h: float) -> Array:
+        """Return the means over a step of the integrands of var_sgd and var_noise.
+
+        The stages are crude, and only their errors' signed sum is small. So Q is not squared at
+        the stages, but after it is interpolated, as the slope of the method's interpolant of ∫Q.
+        """
+        total, root = np.zeros((2, *2 * state.shape[2:])), np.sqrt(self.field.omega)[:, None, None]
+        for place, weight in GAUSS:
+            q = _mix(RK45.P @ (_POWERS * place ** (_POWERS - 1)), Q)
+            p = root * (state - _mix(h * RK45.P @ place**_POWERS, K))[:, 1:]
+            p = p.reshape(-1, p.shape[2])
+            total += weight * np.array([q.T @ q, p.T @ p])
+        return total
 
     def carry(self, state: Array, s: float, end: float, visit: Visit | None) -> tuple[Array, Array]:
         """Return the state at the earlier time `end`, and the two integrals from there to s."""
         K = np.empty((7, *state.shape), state.dtype)
-        G, total = np.empty((7, 2, *2 * state.shape[2:])), np.zeros((2, *2 * state.shape[2:]))
-
-        def mix(weights: Array) -> Array:
-            return np.tensordot(weights.astype(K.dtype), K[: len(weights)], 1)
-
-        G[0], size = self._rates(s, state, K[0]), self._norm(state)
+        Q = np.empty((7, len(self.field.y), state.shape[2]), state.dtype)
+        total = np.zeros((2, *2 * state.shape[2:]))
+        Q[0], size = self._rates(s, state, K[0]), self._norm(state)
         floor = 1e-4 * size + 1e-30  # a column that has decayed this far need not be followed
         speed = np.max(self._norm(K[0]) / (size + floor)) + self.field.problem.rate(s) + 1e-30
         # The error of a step is of order (speed × h)⁵.
-        self.h = min(self.h or np.inf, 2 * self.tolerance**0.2 / speed)
+        self.h = min(self.h or np.inf, 4 * self.tolerance**0.2 / speed)
         while s > end:
             left = np.ceil((s - end) / min(self.h, self.longest))
             h = (s - end) / left
             for i, (c, weights) in enumerate(
                 zip([*RK45.C[1:], 1.0], [*RK45.A[1:], RK45.B], strict=True), start=1
             ):
-                trial = mix(-h * weights[:i])
+                trial = _mix(-h * weights[:i], K)
                 trial += state
-                G[i] = self._rates(max(s - c * h, 0.0), trial, K[i])
-            excess = np.max(self._norm(mix(h * RK45.E)) / (size + floor)) / self.tolerance
+                Q[i] = self._rates(max(s - c * h, 0.0), trial, K[i])
+            excess = np.max(self._norm(_mix(h * RK45.E, K)) / (size + floor)) / self.tolerance
             if not np.isfinite(excess):
                 raise _overflow()
             if excess <= 1:
-                total += h * np.tensordot(RK45.B, G[:6], 1)
+                total += h * self._integrands(state, K, Q, h)
                 low = s - h if left > 1 else end
                 if visit:
                     visit(low, s, partial(self._between, state, K, s, h))
-                state, s, K[0], G[0] = trial, low, K[6], G[6]
+                state, s, K[0], Q[0] = trial, low, K[6], Q[6]
                 size = self._norm(state)
             self.h = h * float(np.clip(SAFETY * (excess + 1e-10) ** -0.2, SHRINK, GROW))
         return state, total
@@ -197,25 +223,32 @@ def solve(
     meter: Meter,
     dtype: type[np.floating] = np.float64,
     visit: Visit | None = None,
+    kept: NDArray[np.bool_] | None = None,
 ) -> Solution:
-    """Solve on the given nodes, with time steps that each err by at most `tolerance`."""
+    """Solve on the given nodes, with time steps that each err by at most `tolerance`.
+
+    `kept` marks the results, among those of one time, whose covariances are wanted. The others
+    cost next to nothing, and are in `limit` and `size` alone.
+    """
     each = sum(observable.points for observable in observables)
-    columns = times.size * each
-    limit, size, gram = np.zeros(columns), np.zeros(columns), np.zeros((2, columns, columns))
+    kept = np.ones(each, bool) if kept is None else kept
+    limit, size = np.zeros((2, times.size * each))
+    gram = np.zeros((2, *[times.size * np.count_nonzero(kept)] * 2))
     state = np.zeros((len(nodes.W), 1 + problem.p, 0), dtype)
     with np.errstate(over="ignore", invalid="ignore"):
         field = Field(problem, nodes, dtype)
-        flow = forward(field, nodes.W, times[-1], tolerance / 10, meter)
+        tight = max(tolerance / FLOW, float(np.finfo(dtype).eps))
+        flow = forward(field, nodes.W, times[-1], tight, meter)
         sweep = _Sweep(field, flow, times[-1], tolerance, meter)
         for k in reversed(range(times.size)):
             measure, new = Linearised(field, flow(times[k])), slice(k * each, (k + 1) * each)
             values, fields = zip(*(o.read(measure) for o in observables), strict=True)
             limit[new], joining = np.hstack(values), np.concatenate(fields, axis=2)
             size[new] = np.hypot(limit[new], np.sqrt(nodes.omega @ joining[:, 0] ** 2))
-            state = np.concatenate([joining, state], axis=2, dtype=dtype)
-            if times[k] > 0:
+            state = np.concatenate([joining.compress(kept, axis=2), state], axis=2, dtype=dtype)
+            if times[k] > 0 and kept.any():
                 state, integrals = sweep.carry(state, times[k], times[k - 1] if k else 0.0, visit)
-                gram[:, k * each :, k * each :] += integrals
+                gram[:, -state.shape[2] :, -state.shape[2] :] += integrals
         centred = state[:, 0] - nodes.omega @ state[:, 0]
         init = centred.T @ (nodes.omega[:, None] * centred)
     if not all(np.isfinite(part).all() for part in (limit, init, gram)):

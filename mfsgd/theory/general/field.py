@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mfsgd.checks import Array
 from mfsgd.model.problem import Problem
@@ -39,8 +40,12 @@ class Field:
         return np.hstack([x, np.ones((len(x), self.first))]).astype(self.dtype)
 
     @cached_property
-    def _squares(self) -> Array:
-        return (self.x[:, :, None] * self.x[:, None, :]).reshape(len(self.x), -1)
+    def _squares(self) -> tuple[Array, NDArray[np.intp]]:
+        """The distinct entries of x xᵀ at each row, and where each of all its entries is."""
+        i, j = np.triu_indices(self.x.shape[1])
+        place = np.zeros(2 * self.x.shape[1:], np.intp)
+        place[i, j] = place[j, i] = np.arange(i.size)
+        return self.x[:, i] * self.x[:, j], place
 
     def _neurons(self, W: Array, x: Array) -> tuple[Array, Rounded, Array, Array]:
         """Return the column a, and the activation, φ and φ′ with a row for each particle."""
@@ -113,8 +118,8 @@ class Field:
         mixed = slope @ cx if first else None
         if uses_hessian(inputs, columns):
             H = np.zeros((particles, size, size), self.dtype)
-            inner = a * (bend @ (c[:, None] * self._squares))
-            H[:, first:, first:] = inner.reshape(particles, inputs, inputs)
+            squares, place = self._squares
+            H[:, first:, first:] = (a * (bend @ (c[:, None] * squares)))[:, place]
             if mixed is not None:
                 H[:, 0, 1:] = H[:, 1:, 0] = mixed
             return H @ p
@@ -128,7 +133,7 @@ class Field:
         return result
 
     def adjoint(self, s: float, W: Array, state: Array, rates: Array) -> Array:
-        """Put d/ds of `state` in `rates`, and return the integrands of var_sgd and var_noise.
+        """Put d/ds of `state` in `rates`, and return √π α (Q − E_π Q) as (row, column).
 
         The state is (particle, 1 + coordinate, column): ψ, then p = ∇ψ.
         """
@@ -143,13 +148,11 @@ class Field:
         rates[:, 0] = a * S
         if first:
             rates[:, 1] = S
-        pushed = slope @ (self.x[:, :, None] * source[:, None, :]).reshape(len(A), -1)
-        np.multiply(a[:, :, None], pushed.reshape(len(p), -1, p.shape[2]), rates[:, 1 + first :])
+        pushes = (self.x[:, :, None] * source[:, None, :]).reshape(len(A), -1)
+        np.matmul(a * slope, pushes, out=rates.reshape(len(p), -1)[:, -pushes.shape[1] :])
         rates[:, 1:] -= self._stretch(a, phi, slope, alpha * self.pi * residual, p)
         if self.problem.weight_decay:
             rates[:, 1:] += alpha * self.problem.weight_decay * p
 
         Q = residual[:, None] * A
-        Q = np.sqrt(self.pi)[:, None] * (Q - self.pi @ Q)
-        steep = (np.sqrt(self.omega)[:, None, None] * p).reshape(-1, p.shape[2])
-        return np.array([Q.T @ Q, steep.T @ steep], dtype=float)
+        return np.sqrt(self.pi)[:, None] * (Q - self.pi @ Q)
