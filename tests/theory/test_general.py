@@ -1,7 +1,9 @@
 """The general solver against answers found in other ways, and its error estimate against them."""
 
 import itertools
+import runpy
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,8 +13,9 @@ from numpy.testing import assert_allclose
 from scipy import integrate, linalg, special
 
 from mfsgd import Activation, Output, Problem, Sampler, Table, TwoGaussians, predict, simulate
+from mfsgd.model import quadrature
 from mfsgd.model.observables import resolve
-from mfsgd.theory.general import adjoint, field, refine
+from mfsgd.theory.general import adjoint, field, level, nodes, refine
 from mfsgd.theory.general.nodes import Nodes
 from mfsgd.theory.prediction import QUANTITIES, AccuracyWarning
 from mfsgd.theory.solution import Solution
@@ -41,9 +44,9 @@ def misses(theory, name, truth):
 
 def exactly(problem, W, omega, times, observables):
     data = problem.data
-    nodes = Nodes(W, omega, data.x, data.y, np.full(len(data.y), 1 / len(data.y)))
+    rule = Nodes(W, omega, data.x, data.y, np.full(len(data.y), 1 / len(data.y)))
     asked = np.array(times), resolve(observables, problem)
-    return adjoint.solve(problem, nodes, *asked, 1e-7, adjoint.meter(np.inf))
+    return adjoint.solve(problem, rule, *asked, 1e-7, adjoint.meter(np.inf))
 
 
 @pytest.mark.parametrize(
@@ -193,6 +196,69 @@ def test_the_error_estimate_covers_the_error_in_ten_dimensions():
     # Each interval holds 99%, so over 3 misses in 80 have a chance of under 1%.
     assert np.sum(np.array(ratios) > 1) <= 3 and np.max(ratios) < 2
     assert np.mean(ratios) > 0.05  # and it is no empty promise
+
+
+def test_long_time_steps_still_give_the_variance_from_the_data():
+    """Squaring Q at the stages themselves errs by 1% to 30% with steps as long as these."""
+    data, x = table(30, 2), np.eye(2) + 0.5
+    problem = Problem(data, activation=LINEAR, alpha=1.0)
+    rule = Nodes(
+        np.array([[1.0, -1], [-1, 1]]), np.full(2, 0.5), data.x, data.y, np.full(30, 1 / 30)
+    )
+    asked, steps = (np.array([4.0]), resolve(Output(x), problem)), []
+    law = adjoint.solve(
+        problem, rule, *asked, 0.04, adjoint.meter(np.inf), visit=lambda *step: steps.append(step)
+    )
+    assert len(steps) <= 4
+    assert_allclose(law.sgd, linear_law(data, 1, x, [4.0]).sgd, rtol=5e-3)
+
+
+@settings(max_examples=10, deadline=None)
+@given(kept=st.lists(st.booleans(), min_size=4, max_size=4).map(np.array))
+def test_leaving_out_results_changes_none_of_the_others(kept):
+    problem = full(table(6, 2))
+    asked = np.array([0, 0.5, 1]), resolve(["risk", Output(np.eye(3)[:, :2])], problem)
+    whole, part = (
+        adjoint.solve(problem, nodes.draw(problem, 8, 0), *asked, 1e-5, adjoint.meter(9), kept=k)
+        for k in (None, kept)
+    )
+    assert_allclose(part.limit, whole.limit)
+    for name in "init", "sgd", "noise":
+        block = getattr(whole, name)[np.ix_(*2 * [np.tile(kept, 3)])]
+        assert_allclose(getattr(part, name), block, atol=1e-4)
+
+
+def test_rules_that_keep_different_results_give_one_covariance():
+    problem = full(table(6, 2))
+    asked = np.array([0.5, 1]), resolve(Output([[1, 0], [1, 0.01], [0, 1]]), problem)
+    task = level.Task(problem, *asked, np.float64, 9)
+    mixed, few, many = (level.Level(task, 8, 1e-5) for _ in range(3))
+    mixed.add(8, np.array([True, False, False]))
+    many.add(8, task.everything)
+    first = np.tile([True, False, False], 2)
+    assert_allclose(mixed.mean().limit, many.mean().limit)
+    for method in (lambda rules: rules.mean().quantities()), level.Level.scatter:
+        assert_allclose(method(mixed)[1:], np.where(first, method(many), method(few))[1:], 1e-3)
+    assert np.linalg.eigvalsh(mixed.mean().sgd).min() > -1e-12
+
+
+@pytest.mark.parametrize("k", [2, 12])
+def test_points_that_are_pushed_outwards_still_stand_for_the_gaussian(k):
+    z, mass = quadrature.normals(np.random.default_rng(0), 4096, k, factors=1)
+    assert np.mean(np.abs(z[:, 0]) > 1.5) > 1.9 * special.erfc(1.5 / 2**0.5)
+    assert_allclose([mass @ z[:, :2] ** n for n in (2, 4)], [[1, 1], [3, 3]], rtol=0.02)
+
+
+def test_ten_features_reach_the_default_tolerance_and_agree_with_trained_networks():
+    """This is the task of `tests/benchmarks/own_problem.py`. A warning would be an error."""
+    problem, asked = runpy.run_path(Path(__file__).parents[1] / "benchmarks/own_problem.py")[
+        "task"
+    ]()
+    theory, N = predict(problem, **asked), 100
+    runs = simulate(problem, N=N, replicas=3000, beta=np.inf, workers=1, progress=False, **asked)
+    ratios = N * (runs - runs.mean("replica")) ** 2 / theory.variance()
+    each = ratios["output"].mean("point").values.ravel()
+    assert abs(each.mean() - 1) < 4 * each.std() / np.sqrt(each.size) + 2 / N
 
 
 @pytest.mark.parametrize("data", [table(25, 2), TwoGaussians(2)])

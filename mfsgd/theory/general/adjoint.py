@@ -181,7 +181,9 @@ class _Sweep:
             total += weight * np.array([q.T @ q, p.T @ p])
         return total
 
-    def carry(self, state: Array, s: float, end: float, visit: Visit | None) -> tuple[Array, Array]:
+    def carry(
+        self, state: Array, s: float, end: float, visit: Visit | None, pieces: int
+    ) -> tuple[Array, Array]:
         """Return the state at the earlier time `end`, and the two integrals from there to s."""
         K = np.empty((7, *state.shape), state.dtype)
         Q = np.empty((7, len(self.field.y), state.shape[2]), state.dtype)
@@ -191,8 +193,9 @@ class _Sweep:
         speed = np.max(self._norm(K[0]) / (size + floor)) + self.field.problem.rate(s) + 1e-30
         # The error of a step is of order (speed × h)⁵.
         self.h = min(self.h or np.inf, 4 * self.tolerance**0.2 / speed)
+        longest = 1.001 * min(self.longest, s - end) / pieces  # rounding must not add a step
         while s > end:
-            left = np.ceil((s - end) / min(self.h, self.longest))
+            left = np.ceil((s - end) / min(self.h, longest))
             h = (s - end) / left
             for i, (c, weights) in enumerate(
                 zip([*RK45.C[1:], 1.0], [*RK45.A[1:], RK45.B], strict=True), start=1
@@ -224,11 +227,13 @@ def solve(
     dtype: type[np.floating] = np.float64,
     visit: Visit | None = None,
     kept: NDArray[np.bool_] | None = None,
+    pieces: int = 1,
 ) -> Solution:
     """Solve on the given nodes, with time steps that each err by at most `tolerance`.
 
     `kept` marks the results, among those of one time, whose covariances are wanted. The others
-    cost next to nothing, and are in `limit` and `size` alone.
+    cost next to nothing, and are in `limit` and `size` alone. A step that ends only because it
+    meets one of the times, or the limit for a schedule, is cut into `pieces`.
     """
     each = sum(observable.points for observable in observables)
     kept = np.ones(each, bool) if kept is None else kept
@@ -247,7 +252,8 @@ def solve(
             size[new] = np.hypot(limit[new], np.sqrt(nodes.omega @ joining[:, 0] ** 2))
             state = np.concatenate([joining.compress(kept, axis=2), state], axis=2, dtype=dtype)
             if times[k] > 0 and kept.any():
-                state, integrals = sweep.carry(state, times[k], times[k - 1] if k else 0.0, visit)
+                end = times[k - 1] if k else 0.0
+                state, integrals = sweep.carry(state, times[k], end, visit, pieces)
                 gram[:, -state.shape[2] :, -state.shape[2] :] += integrals
         centred = state[:, 0] - nodes.omega @ state[:, 0]
         init = centred.T @ (nodes.omega[:, None] * centred)

@@ -39,14 +39,15 @@ class Task:
         self.dtype, self.meter = dtype, adjoint.meter(5 * budget)
 
     def solve(
-        self, particles: int, scrambles: range, tolerance: float, kept: Kept
+        self, particles: int, scrambles: range, tolerance: float, kept: Kept, pieces: int = 1
     ) -> list[Solution]:
         """Solve independent rules side by side. No result depends on the number of threads."""
         meters = {k: adjoint.meter(self.meter.ceiling - self.meter.work) for k in scrambles}
 
         def one(k: int) -> Solution:
             asked = nodes.draw(self.problem, particles, k), self.times, self.observables
-            return adjoint.solve(self.problem, *asked, tolerance, meters[k], self.dtype, kept=kept)
+            how = tolerance, meters[k], self.dtype
+            return adjoint.solve(self.problem, *asked, *how, kept=kept, pieces=pieces)
 
         # A user's function need not be safe in threads.
         own = self.problem.own or any(observable.own for observable in self.observables)
@@ -122,14 +123,19 @@ class Level:
 
     def steps(self, allowed: Array) -> tuple[float, Array]:
         """Return a tolerance at which the time steps err by under `allowed`, and by how much."""
-        task, tolerance, after = self.task, self.tolerance, self.each[0]
+        task, tolerance, found = self.task, self.tolerance, self.each[0]
+
+        def first(tolerance: float, pieces: int) -> Array:
+            (law,) = task.solve(self.particles, range(1), tolerance, task.everything, pieces)
+            return law.quantities()
+
         while True:
-            (law,) = task.solve(self.particles, range(1), tolerance / 20, task.everything)
-            before, after = after, law.quantities()
-            error = 2 * np.abs(after - before)
+            # A tighter tolerance alone can give the very same steps, and so hide their error.
+            error = 2 * np.abs(first(tolerance / 20, 3) - found)
             if np.all(error <= allowed) or tolerance < 1e3 * np.finfo(task.dtype).eps:
                 return tolerance, error
             tolerance /= 20
+            found = first(tolerance, 1)
 
     def affords(self, factor: int, kept: Kept, budget: float) -> int:
         """Return how many more rules with `factor` times the particles fit the work and memory."""

@@ -6,7 +6,8 @@ The error estimate is a sum of three terms:
     bias      that of one rule, taken to fall as 1/particles, and read from the change since the
               level with a sixteenth of the particles, or a quarter if there is none. Kinks are
               rounded over a width that falls as the root of that, and may err in proportion;
-    steps     twice the change in one rule when its time steps are held 20 times more tightly.
+    steps     twice the change in one rule when its time steps are shorter, by a 20 times
+              tighter tolerance and by at least three steps between two times.
 """
 
 import numpy as np
@@ -25,6 +26,7 @@ MAX_P = 500
 BUDGET = 45.0
 """The work, in the units of `adjoint.cost`, at which refinement stops, if rtol ≥ 0.01."""
 CHEAP = 4.0
+"""Up to this much work, nobody minds the wait."""
 FIRST = 32
 BATCH = 4
 """Rules are added this many at a time."""
@@ -112,8 +114,9 @@ def estimate(
             goal, budget = (found.allowed / 5, CHEAP) if spare else (found.allowed, whole)
             if np.all(error <= goal):
                 return found
-            # Further rules leave out the results whose variances are settled at every time.
-            kept = (error > goal)[1:].reshape(3 * times.size, -1).any(axis=0)
+            # Once work is dear, rules leave out the results whose variances are settled throughout.
+            kept = (error > goal)[1:].reshape(3 * times.size, -1).sum(axis=0) > 0
+            kept |= task.meter.work < CHEAP
             # More rules cost less than more particles, unless the bias is what stands in the way.
             more = min(fine.affords(1, kept, budget), MAX_SCRAMBLES - count)
             finer = fine.affords(4, task.everything, budget)
