@@ -153,7 +153,7 @@ class Classifier:
 
     def measure(self, step: int) -> dict[str, Any]:
         wanted = [name for name in self.names if OBSERVABLES[name][1] or step == self.last]
-        return {name: OBSERVABLES[name][0](self) for name in wanted}
+        return {name: getattr(self, OBSERVABLES[name][0])() for name in wanted}
 
     def mean_weight(self) -> float:
         return self.network.output_weights()[0].mean(dtype=np.float64)
@@ -166,11 +166,11 @@ class Classifier:
 
 
 OBSERVABLES = {
-    "mean_weight": (Classifier.mean_weight, True),
-    "accuracy": (Classifier.accuracy, True),
-    "final_accuracy": (Classifier.accuracy, False),
+    "mean_weight": ("mean_weight", True),
+    "accuracy": ("accuracy", True),
+    "final_accuracy": ("accuracy", False),
 }
-"""How each is measured, and whether at every checkpoint."""
+"""The method that measures each, and whether at every checkpoint."""
 
 
 def experiment(
@@ -181,6 +181,7 @@ def experiment(
     dataset: str,
     place: Path | None,
     engine: str | None,
+    replica: type[Classifier] = Classifier,
 ) -> Experiment:
     """Check the arguments of `simulate`, and describe one replica to the runner."""
     checkpoints = [checks.integer("steps", k, 0, MAX_STEPS) for k in checks.listed("steps", steps)]
@@ -210,7 +211,7 @@ def experiment(
     }
     stepper = pkgutil.resolve_name(ENGINES[engine])
     working = stepper.working_bytes(N, B) + 55_000_000  # the digits
-    begin = functools.partial(Classifier, recipe, place, settings, checkpoints[-1])
+    begin = functools.partial(replica, recipe, place, settings, checkpoints[-1])
     variables = {o: {"step": len(checkpoints)} if every else {} for o, every in watched.items()}
     coords = {"step": np.array(checkpoints)}
     return Experiment(

@@ -1,68 +1,24 @@
 """Figure 1, right: the variance of the mean output weight on MNIST."""
 
-import xarray as xr
 from matplotlib.figure import Figure
 
 from mfsgd.book import estimates, style
 from mfsgd.checks import Array
-from mfsgd.mnist import data
-from mfsgd.mnist.experiment import experiment
 from mfsgd.mnist.network import Recipe
 from mfsgd.paper.claim import Claim, tally
-from mfsgd.paper.figure import timed
+from mfsgd.paper.on_mnist import OnMnist
 from mfsgd.paper.variance_panel import OURS, VariancePanel
-from mfsgd.runs.experiment import Experiment
-
-CHECKPOINTS = (0, 1, 3, 10, 30, 100, 300, 1000)
-"""The steps at which a run is measured, before its last."""
-
-EARLY = 10
-"""Past this step, training can amplify a difference in rounding beyond the tolerance."""
-
-TEST_SET_RATIO = 10
-"""The complete MNIST has this many times the test digits of the sample, on which it is timed."""
 
 
-class Mnist(VariancePanel):
-    name, title, observable, panel = "fig1-mnist", "Figure 1, right", "mean_weight", "mnist"
+class Mnist(OnMnist, VariancePanel):
+    name, title, panel = "fig1-mnist", "Figure 1, right", "mnist"
     defaults = {"batch_sizes": [1, 2, 3, 4, 5, 10, 15, 20], "N": 10_000, "steps": 3000}
     defaults |= {"alpha": 0.1, "dataset": "full", "path": None}
     defaults |= {"replicas": 30, "samples": 10, "seed": 0}
     subject = "Variance and accuracy against the batch size, on MNIST"
-    methods = ("lecun2010mnist",)
-    numerics = ("mnist",)
-    sample, tolerances, horizon = 4, {"final_accuracy": 2.5e-4}, f"to step {EARLY}"
 
-    def recipe(self, B: int) -> Recipe:
-        return Recipe(self.settings["N"], B, self.settings["alpha"])
-
-    def _run(self, B: int, steps: int, tested: bool, dataset: str, path: str | None) -> Experiment:
-        s, at = self.settings, [k for k in CHECKPOINTS if k < steps] + [steps]
-        watched = ["mean_weight", *["final_accuracy"] * tested]
-        recipe, place = self.recipe(B), data.locate(dataset, path)
-        return experiment(recipe, at, watched, s["seed"] + B, dataset, place, None)
-
-    def experiment(self, value: int) -> Experiment:
-        return self._run(value, tested=True, **self.pick("steps", "dataset", "path"))
-
-    def opening_experiment(self, value: int) -> Experiment:
-        return self._run(value, EARLY, False, **self.pick("dataset", "path"))
-
-    def opening(self, runs: xr.Dataset) -> xr.Dataset:
-        return runs[["mean_weight"]].sel(step=slice(EARLY)).assign_attrs(observables="mean_weight")
-
-    def require_data(self, *, download: bool) -> None:
-        if download:
-            data.load(**self.pick("dataset", "path"))
-        else:
-            data.require_at_hand()
-
-    def seconds(self, value: int) -> float:
-        steps = 2400 // value
-        cases = (0, False), (0, True), (steps, False)
-        start, tested, trained = (timed(self._run(value, *case, "sample", None)) for case in cases)
-        training = (trained - start) * self.settings["steps"] / steps
-        return start + TEST_SET_RATIO * max(tested - start, 0) + training
+    def recipe(self, value: int) -> Recipe:
+        return Recipe(self.settings["N"], value, self.settings["alpha"])
 
     def estimate(self, final: Array) -> estimates.Estimate:
         """With groups of 30, the median of V is not the variance."""

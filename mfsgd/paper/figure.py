@@ -3,7 +3,9 @@
 import sys
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -39,6 +41,8 @@ class PaperFigure(ABC):
     methods: ClassVar[tuple[str, ...]] = ("descours2026uncertainty",)
     observable: ClassVar[str]
     sweep: ClassVar[str]
+    swept: ClassVar[tuple[str, ...]] = ()
+    """Any other settings that say which ensembles there are."""
     defaults: ClassVar[dict[str, Any]]
     numerics: tuple[str, ...] = ("sgd", "theory")
     """The code that trains the networks, then any other behind the picture."""
@@ -114,36 +118,54 @@ class PaperFigure(ABC):
     @property
     def as_published(self) -> bool:
         """Whether each network has the law that it has at the default settings."""
-        free = {"replicas", "samples", "seed", "path", self.sweep}
-        return all(self.settings[key] == self.defaults[key] for key in self.defaults.keys() - free)
+        return all(
+            value == self.defaults[key] for key, value in self.fixed().items() if key != "seed"
+        )
 
-    def label(self, value: float) -> str:
+    def fixed(self) -> dict[str, Any]:
+        """Return the settings that every network depends on, whichever ones are asked for."""
+        free = {"replicas", "samples", "path", self.sweep, *self.swept}
+        return self.pick(*self.settings.keys() - free)
+
+    def stages(self) -> Iterator[list[Any]]:
+        """Yield the values of the sweep in groups. Each may depend on the runs of those before."""
+        yield self.settings[self.sweep]
+
+    def ensembles(self) -> list[tuple[Any, int]]:
+        """Return each ensemble's value of the setting `sweep`, and its size, without running."""
+        return [(value, self.count) for value in self.settings[self.sweep]]
+
+    def networks(self, value: Any) -> int:
+        """Return the size of one ensemble."""
+        return self.count
+
+    def label(self, value: Any) -> str:
         """Return the name of one ensemble, which is also that of its store."""
         return f"{self.sweep.removesuffix('s')}={value:.15g}"
 
     def compute(self, folder: Path, progress: bool = True, **runner: Any) -> Self:
         """Train whatever networks the stores in `folder` do not hold yet."""
-        experiments = {value: self.experiment(value) for value in self.settings[self.sweep]}
-        for each in experiments.values():
-            ensemble.admit(each, self.count, **runner)
-        for i, (value, each) in enumerate(experiments.items(), start=1):
-            if progress:
-                print(f"[{i}/{len(experiments)}] {self.label(value)}", file=sys.stderr)
-            path = folder / f"{self.label(value)}.nc"
-            self.runs[value] = ensemble.run(
-                each, self.count, store=path, progress=progress, **runner
-            )
+        for values in self.stages():
+            experiments = {value: self.experiment(value) for value in values}
+            for value, each in experiments.items():
+                ensemble.admit(each, self.networks(value), **runner)
+            for value, each in experiments.items():
+                label, place = self.label(value), f"{len(self.runs) + 1}/{len(self.ensembles())}"
+                if progress:
+                    print(f"[{place}] {label}", file=sys.stderr)
+                kept = {"store": folder / f"{label}.nc", "progress": progress}
+                self.runs[value] = ensemble.run(each, self.networks(value), **kept, **runner)
         return self
 
     @classmethod
     def stored(cls) -> Self:
         """Return the figure at its default settings, whose runs ship with the package."""
         self = cls()
-        for value in self.settings[self.sweep]:
+        for value in chain.from_iterable(self.stages()):
             self.runs[value] = store.read(STORED / self.name / f"{self.label(value)}.nc")
         return self
 
-    def final(self, value: float) -> Array:
+    def final(self, value: Any) -> Array:
         """Return each network's last measurement, with a row for each sample."""
         return (
             self.runs[value][self.observable].values[:, -1].reshape(-1, self.settings["replicas"])
@@ -172,9 +194,9 @@ class PaperFigure(ABC):
 
     def core_seconds(self) -> float:
         """Estimate the time of the whole figure on one core. It is linear in the batch size."""
-        values = self.settings[self.sweep]
-        ends = [values[0], values[-1]]
-        return np.interp(values, ends, list(map(self.seconds, ends))).sum() * self.count
+        values, counts = zip(*self.ensembles(), strict=True)
+        ends = [min(values), max(values)]
+        return np.interp(values, ends, list(map(self.seconds, ends))) @ counts
 
 
 def timed(experiment: Experiment) -> float:

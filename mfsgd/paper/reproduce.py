@@ -19,7 +19,7 @@ def list_figures(workers: int | None) -> None:
     print("Timing a few short runs...", file=sys.stderr)
     for name, kind in FIGURES.items():
         figure = kind()
-        networks = figure.count * len(figure.settings[figure.sweep])
+        networks = sum(count for _, count in figure.ensembles())
         minutes = max(1.0, float(f"{figure.core_seconds() / cores / 60:.2g}"))
         print(
             f"{name}: {figure.title}. {networks:,} networks, about {minutes:,.0f} min on {cores} "
@@ -38,11 +38,11 @@ def costs() -> Iterator[tuple[str, float]]:
 
 def _compare(fresh: PaperFigure) -> None:
     """Print how `fresh` stands to the stored result, and raise if they ought to match and don't."""
-    shared = [value for value in fresh.runs if value in fresh.defaults[fresh.sweep]]
+    stored, report, (what, estimate) = fresh.stored(), Report(fresh), fresh.statistic
+    shared = [value for value in fresh.runs if value in stored.runs]
     if not fresh.as_published or not shared:
         print("Not compared with the stored result, whose settings are different.")
         return
-    stored, report, (what, estimate) = fresh.stored(), Report(fresh), fresh.statistic
     print(f"The {what} of {fresh.observable} at the end, with its standard error:")
     for value in shared:
         here, there = (estimate(figure.final(value).ravel()) for figure in (fresh, stored))
@@ -61,8 +61,8 @@ def reproduce(name: str, given: dict[str, Any], out: Path, **runner: Any) -> Non
     """Compute a figure in `out`/`name`, resuming if it can, then compare it and draw it."""
     figure = FIGURES[checks.choice("figure", name, FIGURES, kind=True)](**given)
     # Stores are shared by the runs that differ only in how many networks they ask for.
-    fixed = figure.pick(*figure.settings.keys() - {"replicas", "samples", "path", figure.sweep})
-    runs = out / name / f"runs-{Origin('', fixed, numerics=figure.numerics[:1]).fingerprint}"
+    known_by = Origin("", figure.fixed(), numerics=figure.numerics[:1])
+    runs = out / name / f"runs-{known_by.fingerprint}"
     require_writable(runs)
     if any((out / name).glob(f"{name}.*")) and not (out / name / f"{name}.json").exists():
         raise ValueError(f"--out: {out / name} holds a figure that mfsgd did not make")

@@ -36,7 +36,9 @@ class Report:
         stored, fresh = xr.align(stored, fresh, join="inner")
         self.networks += fresh.sizes["replica"]
         for name in map(str, fresh.data_vars):
-            gap = np.nan_to_num(abs(fresh[name].values - stored[name].values), nan=np.inf)
+            here, there = fresh[name].values, stored[name].values
+            gap = np.nan_to_num(abs(here - there), nan=np.inf)
+            gap[np.isnan(here) & np.isnan(there)] = 0  # the network blew up both times
             worst = gap.reshape(len(gap), -1).max(axis=1)
             self.gaps[name] = max(self.gaps.get(name, 0.0), float(worst.max()))
             if off := np.count_nonzero(worst > self._allowed(name)):
@@ -61,9 +63,9 @@ def recompute(figure: PaperFigure, seed: int, *, whole: bool = False) -> Report:
     They are trained as far as the figure's horizon. With `whole`, one of each ensemble is trained
     to the end, which can match only on a processor that rounds as the first one did.
     """
-    rng, count, report = np.random.default_rng(seed), figure.count, Report(figure)
+    rng, report = np.random.default_rng(seed), Report(figure)
     for value, stored in figure.runs.items():
-        what = figure.label(value)
+        what, count = figure.label(value), figure.networks(value)
         if not np.array_equal(stored["replica"], np.arange(count)):
             report.faults.append(f"{what}: holds {stored.sizes['replica']:,} of {count:,} networks")
             continue

@@ -22,6 +22,8 @@ SMALL = {
     "fig1-balanced": {"batch_sizes": [1, 4], "N": 40, "d": 5, "replicas": 5, "samples": 2},
     "fig2": {"betas": [0.75, 1.0], "N": 50, "T": 1.0, "replicas": 4},
     "fig1-mnist": {"batch_sizes": [1, 4], "N": 64, "steps": 12, "replicas": 3, "samples": 1},
+    "fig1-mnist-settings": {"batch_sizes": [1], "held_out": [4], "alphas": [0.1], "N": 64}
+    | {"steps": 12, "replicas": 3},
 }
 
 
@@ -38,7 +40,7 @@ def small(tmp_path, monkeypatch):
     """Stand small experiments in for the paper's, with their own stored results."""
     monkeypatch.setattr(figures, "STORED", tmp_path / "stored")
     for name, changes in SMALL.items():
-        changes = changes | ({"dataset": "sample"} if name == "fig1-mnist" else {})
+        changes = changes | ({"dataset": "sample"} if "mnist" in name else {})
         monkeypatch.setattr(FIGURES[name], "defaults", FIGURES[name].defaults | changes)
         FIGURES[name]().compute(figures.STORED / name, progress=False)
     return figures.STORED
@@ -66,7 +68,7 @@ def shift(name, by, **where):
 def test_untouched_results_pass(small, digits, capsys):
     assert main(["verify"]) == 0
     said = capsys.readouterr().out
-    assert said.count(": passed: ") == 4 and "to the end, 2 networks, identical" in said
+    assert said.count(": passed: ") == len(FIGURES) and "to the end, 2 networks, identical" in said
 
 
 @pytest.mark.parametrize(
@@ -123,7 +125,7 @@ def test_a_changed_step_fails_in_each_experiment(small, digits, monkeypatch, cap
     faster(monkeypatch, CompiledNetwork)
     faster(monkeypatch, mnist_engine.CompiledNetwork)
     assert main(["verify", "--seed", "0"]) == 1
-    assert capsys.readouterr().out.count("FAILED") == 4
+    assert capsys.readouterr().out.count("FAILED") == len(FIGURES)
 
 
 def test_other_rounding_leaves_the_end_of_mnist_unchecked(small, digits, capsys):
@@ -155,7 +157,7 @@ def test_reproduce_computes_draws_and_compares(figure, small, tmp_path, capsys):
     assert main(["reproduce", figure, "--out", "mine"]) == 0
     assert "identical to the last bit" in capsys.readouterr().out
     folder = tmp_path / "mine" / figure
-    assert len(list(folder.glob("runs-*/*.nc"))) == 2
+    assert len(list(folder.glob("runs-*/*.nc"))) == len(FIGURES[figure]().ensembles())
     assert (folder / f"{figure}.png").read_bytes().startswith(b"\x89PNG")
     about = json.loads((folder / f"{figure}.json").read_text(encoding="utf-8"))
     assert about["command"] == f"mfsgd reproduce {figure}"
@@ -217,6 +219,8 @@ def test_reproduce_lists_every_figure_with_its_cost(small, capsys):
         ("reproduce fig1-mnist -p dataset sample -p batch_sizes 1,70000", "at most 60,000"),
         ("reproduce fig1-regression -p N 1e5 -p batch_sizes 1,1e6", "GB of memory"),
         ("reproduce fig1-mnist -p path absent", "does not exist"),
+        ("reproduce fig1-mnist-settings -p batch_sizes 7", "among the published"),
+        ("reproduce fig1-mnist-settings -p held_out 1,2", "1 is in both"),
         ("reproduce fig2 --out file", "is not a folder"),
     ],
 )
