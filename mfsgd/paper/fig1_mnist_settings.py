@@ -67,7 +67,7 @@ class MnistSettings(OnMnist):
     parameters = OnMnist.parameters | {"held_out": rules.USUAL["batch_sizes"]}
     swept = ("held_out", "alphas")
     bars = "one standard error"
-    replica = Expendable
+    replica, may_blow_up = Expendable, True
 
     def __init__(self, /, **given: Any) -> None:
         super().__init__(**given)

@@ -59,6 +59,8 @@ class PaperFigure(ABC):
     """How many networks of each ensemble `verify` trains again."""
     tolerances: ClassVar[dict[str, float]] = {}
     """How far another processor's rounding may move a measurement, where that is not as usual."""
+    may_blow_up = False
+    """Whether a network that blows up is kept, with NaN for its later measurements."""
     horizon = ""
     """How far runs on two processors can be compared, in words, if not to their end."""
 

@@ -38,7 +38,8 @@ class Report:
         for name in map(str, fresh.data_vars):
             here, there = fresh[name].values, stored[name].values
             gap = np.nan_to_num(abs(here - there), nan=np.inf)
-            gap[np.isnan(here) & np.isnan(there)] = 0  # the network blew up both times
+            if self.figure.may_blow_up:
+                gap[np.isnan(here) & np.isnan(there)] = 0
             worst = gap.reshape(len(gap), -1).max(axis=1)
             self.gaps[name] = max(self.gaps.get(name, 0.0), float(worst.max()))
             if off := np.count_nonzero(worst > self._allowed(name)):

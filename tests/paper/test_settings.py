@@ -15,6 +15,7 @@ SMALL = {
     "N": 32,
     "steps": 12,
     "replicas": 3,
+    "samples": 1,
     "dataset": "sample",
     "batch_sizes": [1],
     "held_out": [2],

@@ -23,7 +23,7 @@ SMALL = {
     "fig2": {"betas": [0.75, 1.0], "N": 50, "T": 1.0, "replicas": 4},
     "fig1-mnist": {"batch_sizes": [1, 4], "N": 64, "steps": 12, "replicas": 3, "samples": 1},
     "fig1-mnist-settings": {"batch_sizes": [1], "held_out": [4], "alphas": [0.1], "N": 64}
-    | {"steps": 12, "replicas": 3},
+    | {"steps": 12, "replicas": 3, "samples": 2},
 }
 
 
