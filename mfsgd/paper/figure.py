@@ -155,8 +155,10 @@ class PaperFigure(ABC):
                 label, place = self.label(value), f"{len(self.runs) + 1}/{len(self.ensembles())}"
                 if progress:
                     print(f"[{place}] {label}", file=sys.stderr)
-                kept = {"store": folder / f"{label}.nc", "progress": progress}
-                self.runs[value] = ensemble.run(each, self.networks(value), **kept, **runner)
+                path, count = folder / f"{label}.nc", self.networks(value)
+                self.runs[value] = ensemble.run(
+                    each, count, store=path, progress=progress, **runner
+                )
         return self
 
     @classmethod
