@@ -28,7 +28,7 @@ from mfsgd.model.problem import Problem
 from mfsgd.runs.ensemble import admit, replica_numbers
 from mfsgd.sgd.simulate import experiment
 from mfsgd.tables.advice import TableWarning
-from mfsgd.theory.prediction import SolverWarning
+from mfsgd.theory.doubts import SolverWarning
 
 HIDDEN = "application/papermill.record/"
 """The prefix by which MyST-NB knows an output that is glued but not shown."""

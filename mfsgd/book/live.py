@@ -18,8 +18,10 @@ from mfsgd.checks import Array
 from mfsgd.model.draws import steps_at
 from mfsgd.model.laws import TwoGaussians
 from mfsgd.model.problem import Problem
+from mfsgd.theory.added_noise import MILD_FOR_VARIANCE
+from mfsgd.theory.doubts import SolverWarning
 from mfsgd.theory.predict import predict
-from mfsgd.theory.prediction import MILD_FOR_VARIANCE, Prediction, SolverWarning
+from mfsgd.theory.prediction import Prediction
 
 OFFERED: dict[str, list[Any]] = {
     "N": [10, 20, 50, 100, 200, 500, 1000, 2000],

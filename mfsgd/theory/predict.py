@@ -10,7 +10,8 @@ from mfsgd.model.observables import Observable, Observables, resolve
 from mfsgd.model.problem import Problem, require_problem
 from mfsgd.theory import general
 from mfsgd.theory.columns import Columns
-from mfsgd.theory.prediction import AccuracyWarning, Prediction, SolverWarning
+from mfsgd.theory.doubts import AccuracyWarning, SolverWarning
+from mfsgd.theory.prediction import Prediction
 from mfsgd.theory.radial import refine as radial
 from mfsgd.theory.solution import QUANTITIES, Estimate
 

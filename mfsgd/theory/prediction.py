@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -20,8 +20,9 @@ from mfsgd.model.draws import steps_at
 from mfsgd.model.identity import Identity
 from mfsgd.model.problem import Problem
 from mfsgd.runs import ensemble
-from mfsgd.theory import first_order, passes, sizing
+from mfsgd.theory import added_noise, first_order, passes, sizing
 from mfsgd.theory.columns import Columns
+from mfsgd.theory.doubts import AccuracyWarning, SolverWarning
 from mfsgd.theory.general import influence as general
 from mfsgd.theory.radial import bias
 from mfsgd.theory.radial import influence as radial
@@ -36,9 +37,6 @@ NO_DRIFT = (
     "vanishes as N grows"
 )
 
-MILD_FOR_VARIANCE, MILD_FOR_SHIFT = 0.25, 1.0
-"""First order holds to about 10% while the noise adds at most this share to the weights' initial
-mean square. That was measured on the paper's task, for d = 1, 10 and 40."""
 NO_BIAS = (
     "the bias of order 1/N: that needs the second derivatives of ψ and the covariance of every "
     "pair of particles. Measure it on narrow networks, as N times the mean of simulate less "
@@ -46,33 +44,10 @@ NO_BIAS = (
 )
 
 
-class Plan(NamedTuple):
-    """A width and a batch size for each observable and time."""
-
-    N: xr.Dataset
-    batch_size: xr.Dataset
-
-
-class SolverWarning(UserWarning):
-    """Something that whoever reads a prediction should know."""
-
-
-class AccuracyWarning(SolverWarning):
-    """The solver's estimate of its own error is above the tolerance."""
-
-
 def _probability(name: str, value: float, high: float) -> float:
     if (value := checks.real(name, value, strict=True)) >= high:
         raise ValueError(f"{name} must be below {high:g}, not {value:g}")
     return value
-
-
-def _noise(N: int | None, beta: float, noise_std: float) -> float:
-    """Return s² N^(1 − 2β), the variance that the noise gives a coordinate in unit time."""
-    width = math.inf if N is None else checks.integer("N", N)
-    beta = checks.real("beta", beta, 0.5, infinite=True)
-    s = checks.real("noise_std", noise_std)
-    return 0.0 if math.isinf(beta) else s * s * width ** (1 - 2 * beta)
 
 
 class Prediction:
@@ -104,6 +79,7 @@ class Prediction:
         self._known: Identity | None = None
         with suppress(ValueError):  # an init that ignores its generator can still be solved for
             self._known = Identity(problem, columns.observables, 128, columns.times[-1])
+        self._spreading = added_noise.Spreading(problem, columns.times[-1])
         self._diffused: dict[float, Diffused] = {}
         rows = [self._dataset(row) for row in solution.quantities()]
         self.limit, self.var_init, self.var_sgd, self.var_noise = rows[:4]
@@ -133,22 +109,6 @@ class Prediction:
         if self._known:
             self._known.require_same("now than when predict was called. Call it again")
 
-    @cached_property
-    def _initial_square(self) -> float:
-        W, omega = self._problem.mu0.nodes(np.random.default_rng(0), 128)
-        return omega @ np.sum(W * W, axis=1)
-
-    def _warn_unless_mild(self, noise: float, mild: float, remedy: str, depth: int) -> None:
-        """Warn if the noise spreads the weights too far for an expansion to first order."""
-        added, start = noise * self._times[-1] * self._problem.p, self._initial_square
-        if added > mild * start:
-            warnings.warn(
-                f"first order in the noise may be far off: by t = {self._times[-1]:g} it adds "
-                f"{added:.2g} to the mean of |w|², which starts at {start:.2g}. {remedy}",
-                AccuracyWarning,
-                stacklevel=depth,
-            )
-
     def _from_data(self, batch_size: Any, N: int | None, sampling: str) -> Array:
         """Return the covariance that the data give at |B| = 1, for a way of sampling."""
         T, width = self._times[-1], 10**12 if N is None else N  # wide enough to stand for ∞
@@ -170,8 +130,9 @@ class Prediction:
         sampling: str = "independent",
     ) -> Array:
         solution, inverse = self._solution, batches.resolve(batch_size).mean_inverse()
-        noise = _noise(N, beta, noise_std)
-        self._warn_unless_mild(noise, MILD_FOR_VARIANCE, "Measure the variance with simulate", 4)
+        noise = added_noise.strength(N, beta, noise_std)
+        remedy = "Measure the variance with simulate"
+        self._spreading.warn_past(added_noise.MILD_FOR_VARIANCE, noise, remedy, 4)
         if self.solver == "general":
             doubt = noise * self._noise_error
             allowed = self._allowed[1] + inverse * self._allowed[2]
@@ -211,12 +172,13 @@ class Prediction:
 
         With `N=None` it is 0 above β = 3/4, and is refused below, where it grows without bound.
         """
-        noise = _noise(N, beta, noise_std)
+        noise = added_noise.strength(N, beta, noise_std)
         if noise_std == 0 or math.isinf(beta) or (N is None and beta > 0.75):
             return xr.zeros_like(self.limit)
         if N is None and beta < 0.75:
             raise ValueError("N must be given: for beta below 3/4 the shift grows without bound")
-        self._warn_unless_mild(noise, MILD_FOR_SHIFT, "Use mean, which holds to all orders", 3)
+        remedy = "Use mean, which holds to all orders"
+        self._spreading.warn_past(added_noise.MILD_FOR_SHIFT, noise, remedy, 3)
         return self._dataset(self._radial()[1] * (noise_std**2 if N is None else N**0.5 * noise))
 
     def covariance(
@@ -291,7 +253,7 @@ class Prediction:
         At β = 1/2 this is the law of large numbers. Above it, √N (mean − limit) is `noise_shift`
         to all orders in the noise. Neither holds the `bias` of a finite network.
         """
-        epsilon = _noise(N, beta, noise_std) / 2
+        epsilon = added_noise.strength(N, beta, noise_std) / 2
         if epsilon == 0 and self.solver == "general":
             return self.limit.copy(deep=True)
         shift = 2 * epsilon * self._radial()[1]
@@ -312,7 +274,7 @@ class Prediction:
         can collapse on w = 0: it is left out of the density, and is the coordinate `at_origin`.
         """
         flow = self._radial("the density of |w|: it has too few particles to draw one")[0]
-        epsilon = _noise(N, beta, noise_std) / 2
+        epsilon = added_noise.strength(N, beta, noise_std) / 2
         radii = (
             None if r is None else np.array([checks.real("r", x) for x in checks.listed("r", r)])
         )
@@ -429,19 +391,19 @@ class Prediction:
         decides, and the answer is only a rule of thumb, of at least 118 at the default coverage.
         """
         coverage = _probability("coverage", coverage, sizing.LEVEL)
-        strength = _noise(1, beta, noise_std)
+        unit = added_noise.strength(1, beta, noise_std)
         variance = np.diag(self._covariance(batch_size, None, math.inf, 0)).clip(0)
         variance = variance + (1e-6 * self._solution.size) ** 2 + 1e-100  # rounding, if f is flat
         b, drift, spread = self._bias(batch_size), self._radial()[1], np.diag(self._solution.noise)
 
         def offset(N: Array) -> Array:
-            noise = strength * N ** (1 - 2 * beta)
+            noise = unit * N ** (1 - 2 * beta)
             return (b + N * noise * drift) / np.sqrt(N * (variance + noise * spread))
 
         gain = self._expansion.gain * batches.resolve(batch_size).mean_inverse()
         return self._dataset(sizing.least_width(offset, gain, coverage))
 
-    def plan(self, budget: float) -> Plan:
+    def plan(self, budget: float) -> sizing.Plan:
         """The N and |B| of least (var_init + var_sgd/|B|)/N, among those with N² t |B| ≤ budget.
 
         The budget counts the meetings of a neuron with a point. The plan weighs the variance
@@ -449,13 +411,5 @@ class Prediction:
         """
         budget = checks.real("budget", budget, self._times[-1], strict=True)
         _, init, sgd, *_ = self._solution.quantities()
-        columns = zip(init, sgd, np.repeat(self._times, self._columns.each).tolist(), strict=True)
-        best = np.array([sizing.best_plan(*column, budget) for column in columns], np.float64)
-        if (narrowest := best[:, 0].min()) < sizing.NARROW:
-            warnings.warn(
-                f"the plan goes down to N = {narrowest:g}, where the variance may be well above "
-                "its limit. Check it with simulate",
-                AccuracyWarning,
-                stacklevel=2,
-            )
-        return Plan(*map(self._dataset, best.T))
+        times = np.repeat(self._times, self._columns.each)
+        return sizing.Plan(*map(self._dataset, sizing.plans(init, sgd, times, budget)))

@@ -6,13 +6,17 @@ If ⟨f, μᴺ_t⟩ is Gaussian, with its mean m standard deviations from the li
 """
 
 import math
+import warnings
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
+import xarray as xr
 from scipy.special import ndtr, ndtri
 
 from mfsgd.checks import Array
 from mfsgd.model.batches import MAX_BATCH
+from mfsgd.theory.doubts import AccuracyWarning
 
 LEVEL = 0.95
 Z = ndtri((1 + LEVEL) / 2)
@@ -22,6 +26,13 @@ EXCESS = 20
 that share was observed to be about (EXCESS + gain E[1/|B|])/N at most, with the gain of `Bias`."""
 NARROW = 5 * EXCESS
 """Below this width the excess can pass a fifth, whatever the batch size."""
+
+
+class Plan(NamedTuple):
+    """A width and a batch size for each observable and time."""
+
+    N: xr.Dataset
+    batch_size: xr.Dataset
 
 
 def least_width(offset: Callable[[Array], Array], gain: Array, coverage: float) -> Array:
@@ -62,3 +73,17 @@ def best_plan(var_init: float, var_sgd: float, t: float, budget: float) -> tuple
     N = np.floor(np.sqrt(budget / (t * B)) * (1 + 1e-13))
     best = np.argmin((1 + knee / B) / N)
     return N[best], B[best]
+
+
+def plans(var_init: Array, var_sgd: Array, times: Array, budget: float) -> Array:
+    """Return a row of the best widths and one of the batch sizes, and warn of a narrow network."""
+    columns = zip(var_init, var_sgd, times.tolist(), strict=True)
+    best = np.array([best_plan(*column, budget) for column in columns], np.float64).T
+    if (narrowest := best[0].min()) < NARROW:
+        warnings.warn(
+            f"the plan goes down to N = {narrowest:g}, where the variance may be well above "
+            "its limit. Check it with simulate",
+            AccuracyWarning,
+            stacklevel=3,
+        )
+    return best

@@ -24,7 +24,8 @@ from mfsgd.model.observables import Mean, Observable
 from mfsgd.model.problem import Problem
 from mfsgd.theory.general.field import Field, uses_hessian
 from mfsgd.theory.general.nodes import Nodes
-from mfsgd.theory.solution import Meter, Solution
+from mfsgd.theory.meter import Meter
+from mfsgd.theory.solution import Solution
 
 STIFF = "Standardise the data, or lower alpha, init_scale or the last of the times"
 

@@ -18,7 +18,7 @@ class Rounded:
     """φ and its derivatives at the pre-activations u, which they keep in their precision."""
 
     def __init__(self, phi: Activation, blur: float, u: Array) -> None:
-        self._phi, self._blur, self._u = phi, blur, u
+        self._phi, self._u = phi, u
         self.value, self.slope = (np.asarray(f(u), u.dtype) for f in (phi.value, phi.slope))
         self._near = []
         for kink in phi.kinks:

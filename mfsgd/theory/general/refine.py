@@ -19,7 +19,8 @@ from mfsgd.model.problem import Problem
 from mfsgd.theory.general import adjoint, nodes
 from mfsgd.theory.general.field import Field
 from mfsgd.theory.general.level import MAX_MEMORY, MAX_SCRAMBLES, SCRAMBLES, Level, Task
-from mfsgd.theory.solution import Estimate, Meter, Solution
+from mfsgd.theory.meter import Meter
+from mfsgd.theory.solution import Estimate, Solution
 
 RTOL = 0.05
 MAX_P = 500

@@ -10,9 +10,9 @@ from scipy.integrate import solve_ivp
 from scipy.interpolate import CubicSpline
 
 from mfsgd.checks import Array
+from mfsgd.theory.meter import Meter
 from mfsgd.theory.radial.laws import Particles
 from mfsgd.theory.radial.neurons import Grid, Neurons
-from mfsgd.theory.solution import Meter
 
 
 def evaluations() -> Meter:
