@@ -240,6 +240,7 @@ def test_rules_that_keep_different_results_give_one_covariance():
     for method in (lambda rules: rules.mean().quantities()), level.Level.scatter:
         assert_allclose(method(mixed)[1:], np.where(first, method(many), method(few))[1:], 1e-3)
     assert np.linalg.eigvalsh(mixed.mean().sgd).min() > -1e-12
+    assert list(mixed.with_twins(first[:3])) == [True, True, False]
 
 
 @pytest.mark.parametrize("k", [2, 12])

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
+from scipy.sparse.csgraph import connected_components
 
 from mfsgd import machine
 from mfsgd.checks import Array
@@ -17,6 +18,9 @@ from mfsgd.theory.solution import Solution
 MAX_MEMORY = 1.2e9
 SCRAMBLES, MAX_SCRAMBLES = 8, 96
 CONFIDENCE = 0.99
+TWINS = 0.99
+"""Results that are correlated above this must share their rules, or the scatter between the rules
+would swamp the small variance of their difference."""
 
 Kept = NDArray[np.bool_]
 """Marks the results, among those of one time, whose variances a rule solves for."""
@@ -115,6 +119,15 @@ class Level:
         limit, *variances = self.quantities()
         init, sgd, noise = map(_rescaled, covariances, variances)
         return Solution(limit, init, sgd, noise, size)
+
+    def with_twins(self, kept: Kept) -> Kept:
+        """Return these results, and all that a chain of twins links to one of them."""
+        covariance = np.add(self._sums[0], self._sums[1])
+        deviation = np.sqrt(np.abs(np.diag(covariance)))
+        close = np.abs(covariance) > TWINS * np.outer(deviation, deviation)
+        linked = close.reshape(2 * (self.task.times.size, kept.size)).any(axis=(0, 2))
+        family = connected_components(linked, directed=False)[1]
+        return np.isin(family, family[kept])
 
     def scatter(self, more: int = 0) -> Array:
         """Return the half-width of the confidence interval, as it would be after `more` rules."""

@@ -117,7 +117,7 @@ def estimate(
                 return found
             # Once work is dear, rules leave out the results whose variances are settled throughout.
             kept = (error > goal)[1:].reshape(3 * times.size, -1).sum(axis=0) > 0
-            kept |= task.meter.work < CHEAP
+            kept = fine.with_twins(kept | (task.meter.work < CHEAP))
             # More rules cost less than more particles, unless the bias is what stands in the way.
             more = min(fine.affords(1, kept, budget), MAX_SCRAMBLES - count)
             finer = fine.affords(4, task.everything, budget)
