@@ -199,7 +199,7 @@ def test_the_error_estimate_covers_the_error_in_ten_dimensions():
 
 
 def test_long_time_steps_still_give_the_variance_from_the_data():
-    """Squaring Q at the stages themselves errs by 1% to 30% with steps as long as these."""
+    """Squaring Q at the stages themselves errs by 3% with steps as long as these."""
     data, x = table(30, 2), np.eye(2) + 0.5
     problem = Problem(data, activation=LINEAR, alpha=1.0)
     rule = Nodes(

@@ -122,11 +122,11 @@ def estimate(
             more = min(fine.affords(1, kept, budget), MAX_SCRAMBLES - count)
             finer = fine.affords(4, task.everything, budget)
             if finer >= SCRAMBLES:
-                staying = fine.scatter(more) + bias / 2 + steps
+                # Part of the bias is scatter, which goes only as far as there are rules to come.
+                staying = fine.scatter(more) + bias * max(count / (count + more), 0.5) + steps
                 going = fine.scatter(max(finer - count, 0)) / 2 + bias / 4
-                if np.max(staying / goal) > max(
-                    1, np.max((going + np.minimum(steps, goal / 4)) / goal)
-                ):
+                going += np.minimum(steps, goal / 4)
+                if np.max(staying / goal) > max(1, np.max(going / goal)):
                     break
             if more < BATCH:
                 return found
