@@ -38,6 +38,11 @@ def test_the_shipped_results_have_their_full_size(name, ensembles, shape):
     assert [results.final(value).shape for value in results.runs] == [shape] * ensembles
 
 
+def test_the_shipped_screen_and_test_have_the_sizes_that_were_fixed_beforehand(results):
+    screen = results["fig1-mnist-settings"]
+    assert [screen.final(value).size for value in screen.runs] == [30] * 48 + [150] * 5
+
+
 @pytest.mark.parametrize("estimate", [estimates.pooled_variance, estimates.median_variance])
 def test_an_error_is_the_scatter_of_its_estimate(estimate):
     rng, trials = np.random.default_rng(0), 200
