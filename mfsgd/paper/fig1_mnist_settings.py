@@ -6,7 +6,7 @@ The candidates and the way that they are judged are fixed in `chapters/manual/gu
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
+from itertools import groupby, product
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,9 @@ MEDIAN_SHARE = stats.chi2.median(29) / 30
 
 PUBLISHED_ERROR = 0.1
 """The relative standard error of the median of 10 such samples."""
+
+PLACES = ("best", "runner-up")
+"""The candidates that go on from the screen to the test."""
 
 KERAS = {"biases": True, "truncated": True, "sampling": "epochs"}
 
@@ -95,10 +98,11 @@ class MnistSettings(OnMnist):
     def stages(self) -> Iterator[list[Recipe]]:
         s = self.settings
         yield [replace(each, batch_size=B) for each in self.candidates for B in s["batch_sizes"]]
-        yield [replace(self.best(), batch_size=B) for B in s["held_out"]]
+        yield [replace(each, batch_size=B) for each in self.finalists() for B in s["held_out"]]
 
     def ensembles(self) -> list[tuple[int, int]]:
-        sizes = self.settings["batch_sizes"] * len(self.candidates) + self.settings["held_out"]
+        sizes = self.settings["batch_sizes"] * len(self.candidates)
+        sizes += self.settings["held_out"] * len(PLACES)
         return [(B, self.networks(replace(self.candidates[0], batch_size=B))) for B in sizes]
 
     def networks(self, value: Recipe) -> int:
@@ -120,23 +124,30 @@ class MnistSettings(OnMnist):
             np.log(self.variance(candidate, sizes).value / self.theirs[sizes])
         ).values.sum()
 
-    def best(self) -> Recipe:
-        """Return the candidate that misses least, of those in which no network blew up."""
+    def finalists(self) -> list[Recipe]:
+        """Return the candidates that miss least, of those in which no network blew up."""
         sound = [each for each in self.candidates if np.isfinite(self.miss(each))]
         if not sound:
             raise RuntimeError("networks blew up under every candidate. Try smaller alphas")
-        return min(sound, key=self.miss)
+        return sorted(sound, key=self.miss)[: len(PLACES)]
 
     def findings(self) -> list[Claim]:
-        sizes = self.settings["held_out"]
-        theirs, ours = self.published_variance(sizes), self.variance(self.best(), sizes)
-        return [Claim(f"$V({B})$", theirs.at(i), ours.at(i)) for i, B in enumerate(sizes)]
+        sizes, found = self.settings["held_out"], []
+        for place, candidate in zip(PLACES, self.finalists(), strict=False):
+            theirs, ours = self.published_variance(sizes), self.variance(candidate, sizes)
+            found += [
+                Claim(f"{place}, $V({B})$", theirs.at(i), ours.at(i)) for i, B in enumerate(sizes)
+            ]
+        return found
 
     @classmethod
     def verdict(cls, found: list[Claim]) -> str:
+        tests = groupby(found, lambda claim: claim.text.partition(",")[0])
+        passed = {place: [claim.reproduced for claim in claims] for place, claims in tests}
+        counts = (f"the {place} at {sum(each)} of {len(each)}" for place, each in passed.items())
         return (
-            "The best of the usual choices in Keras, picked on other batch sizes, matches the "
-            f"paper at {sum(claim.reproduced for claim in found)} of the {len(found)} held out."
+            "We also screened the usual choices in Keras. On batch sizes kept out of the screen, "
+            f"the published values are matched by {', and by '.join(counts)}."
         )
 
     def _screen(self, ax: Axes) -> None:
@@ -151,7 +162,8 @@ class MnistSettings(OnMnist):
         marks = ["" if np.isfinite(self.miss(each)) else "† " for each in self.candidates]
         names = [mark + words(each) for mark, each in zip(marks, self.candidates, strict=True)]
         ax.set_yticks(rows, names, fontsize=8)
-        ax.get_yticklabels()[self.candidates.index(self.best())].set_fontweight("bold")
+        for finalist in self.finalists():
+            ax.get_yticklabels()[self.candidates.index(finalist)].set_fontweight("bold")
         ax.set(xscale="log", xlabel="our $V$ / published $V$", ylim=(len(rows) - 0.5, -0.5))
         ax.set(ylabel="pixels, rate, other choices")
         ax.legend(
@@ -159,20 +171,23 @@ class MnistSettings(OnMnist):
         )
 
     def _test(self, ax: Axes) -> None:
-        s, best = self.settings, self.best()
+        s = self.settings
         sizes = sorted(s["batch_sizes"] + s["held_out"])
         V, error = 1e6 * np.array(self.published_variance(sizes))
         ax.errorbar(sizes, V, error, color=THEIRS, marker="s", label="published", **style.POINTS)
-        for key, label, face in ("batch_sizes", "screen", "white"), ("held_out", "test", OURS):
-            points = np.array([s[key], *1e6 * np.array(self.variance(best, s[key]))])
-            B, V, error = points[:, np.isfinite(points[1])]
-            ax.errorbar(B, V, error, fmt="o", color=OURS, mfc=face, label=f"best, in the {label}")
-        rule = [1e6 * replace(best, batch_size=B).settled_variance() for B in sizes]
-        ax.plot(sizes, rule, **style.THEORY, label="the rule")
+        for i, (place, candidate) in enumerate(zip(PLACES, self.finalists(), strict=False)):
+            color, marker = [(OURS, "o"), (style.COLORS[2], "^")][i]
+            look: dict[str, Any] = style.POINTS | {"color": color, "marker": marker}
+            look["transform"] = style.aside(ax, 2 * i, 3)
+            for key, stage, face in ("batch_sizes", "screen", "white"), ("held_out", "test", color):
+                points = np.array([s[key], *1e6 * np.array(self.variance(candidate, s[key]))])
+                B, V, error = points[:, np.isfinite(points[1])]
+                ax.errorbar(B, V, error, mfc=face, label=f"{place}, {stage}", **look)
+                ax.update_datalim(np.column_stack([np.tile(B, 2), np.r_[V - error, V + error]]))
         style.log_axis(ax, sizes)
         ax.tick_params(axis="x", labelsize=8)
         ax.set(yscale="log", ylabel=r"variance $V\ \times\ 10^6$")
-        ax.legend(loc="upper right")
+        ax.legend(loc="lower left", handletextpad=0)
 
     def plot(self) -> tuple[Figure, str, str]:
         figure, (left, right) = style.subplots(1, 2, height=4.4)
@@ -184,9 +199,8 @@ class MnistSettings(OnMnist):
             f"First panel: every candidate that was tried, with {self.settings['replicas']:,} "
             "networks at each point. "
             '"Keras" adds biases, truncated initial weights and shuffled epochs. † marks one in '
-            "which a network blew up. Second panel: the best, in bold, also at batch sizes that "
-            f"played no part in choosing it, with {self.count:,} networks at each. "
-            r"The rule is $\alpha / (2N|B|)$.",
+            "which a network blew up. Second panel: the two best, in bold, also at batch sizes "
+            f"that played no part in choosing them, with {self.count:,} networks at each.",
             "A dot chart of our variance over the published one, with a row for each candidate, "
-            "then the variance of the best candidate and the published one against the batch size.",
+            "then the variance of the two best and the published one against the batch size.",
         )

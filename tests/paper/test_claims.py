@@ -40,7 +40,7 @@ def test_the_shipped_results_have_their_full_size(name, ensembles, shape):
 
 def test_the_shipped_screen_and_test_have_the_sizes_that_were_fixed_beforehand(results):
     screen = results["fig1-mnist-settings"]
-    assert [screen.final(value).size for value in screen.runs] == [30] * 48 + [150] * 5
+    assert [screen.final(value).size for value in screen.runs] == [30] * 48 + [150] * 10
 
 
 @pytest.mark.parametrize("estimate", [estimates.pooled_variance, estimates.median_variance])

@@ -22,9 +22,9 @@ SMALL = {
 }
 
 
-def test_the_nearest_sound_candidate_alone_goes_on_to_the_test():
+def test_the_two_nearest_sound_candidates_go_on_to_the_test():
     figure, unit = Screen(), stats.zscore(np.random.default_rng(0).normal(size=150), ddof=1)
-    exact, near = figure.candidates[3], figure.candidates[9]
+    exact, near, third = (figure.candidates[i] for i in (3, 9, 5))
 
     def plant(value, factor):
         m = unit * np.sqrt(factor * figure.theirs[value.batch_size])
@@ -32,14 +32,15 @@ def test_the_nearest_sound_candidate_alone_goes_on_to_the_test():
 
     stages = figure.stages()
     for value in next(stages):
-        plant(value, {exact: 1, near: 1.4}.get(replace(value, batch_size=1), 0.6))
-    assert figure.best() == exact
+        plant(value, {exact: 1, near: 1.4, third: 0.7}.get(replace(value, batch_size=1), 0.6))
+    assert figure.finalists() == [exact, near]
     figure.runs[replace(exact, batch_size=3)]["mean_weight"][7] = np.nan
     tested = next(stages)
-    assert tested == [replace(near, batch_size=B) for B in (2, 4, 5, 15, 20)]
+    assert tested == [replace(c, batch_size=B) for c in (near, third) for B in (2, 4, 5, 15, 20)]
     for value in tested:
-        plant(value, 0.5 if value.batch_size > 10 else 1.1)
-    assert [claim.reproduced for claim in figure.claims()] == [True] * 3 + [False] * 2
+        plant(value, 0.5 if value.batch_size > (10 if value in tested[:5] else 2) else 1.1)
+    assert [claim.reproduced for claim in figure.claims()] == [1, 1, 1, 0, 0, 1, 0, 0, 0, 0]
+    assert "the best at 3 of 5, and by the runner-up at 1 of 5." in figure.verdict(figure.claims())
 
 
 def test_the_published_median_is_corrected_as_its_protocol_asks():
