@@ -5,6 +5,7 @@ import signal
 import tempfile
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, Future
 from contextlib import contextmanager, suppress
@@ -137,6 +138,8 @@ def local(workers: int) -> Iterator[Pool]:
     if workers == 1:
         yield Pool(_InProcess(), lambda: 1, lambda job: job)
         return
+    # loky takes the memory that compiling and the data use for a leak. Its restart loses nothing.
+    warnings.filterwarnings("ignore", "A worker was restarted", UserWarning, "loky")
     about = os.getpid(), *own_code.stamp()  # loky reuses workers only while these stay the same
     executor = loky.get_reusable_executor(
         workers, timeout=120, env=ONE_THREAD, initializer=_follow, initargs=about
