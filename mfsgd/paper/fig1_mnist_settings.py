@@ -71,6 +71,9 @@ class MnistSettings(OnMnist):
     swept = ("held_out", "alphas")
     bars = "one standard error"
     replica, may_blow_up = Expendable, True
+    early = 3
+    """The unstable candidates amplify rounding sooner than the paper's figure does."""
+    horizon = f"to step {early}"
 
     def __init__(self, /, **given: Any) -> None:
         super().__init__(**given)
