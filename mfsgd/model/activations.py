@@ -93,6 +93,24 @@ class Activation:
         return _difference(self.slope, u, 1e-5) if self.curvature is None else self.curvature(u)
 
 
+@dataclass(frozen=True)
+class _Through:
+    """A derivative of φ that is a function of φ's value."""
+
+    value: Function
+    then: Function
+
+    def __call__(self, u: Array) -> Array:
+        return self.then(self.value(u))
+
+
+def derive(phi: Activation, derivative: Function, u: Array, value: Array) -> Array:
+    """Return one of φ's derivatives at u, from φ(u) = `value` where that saves work."""
+    if isinstance(derivative, _Through) and derivative.value is phi.value:
+        return derivative.then(value)
+    return derivative(u)
+
+
 def _difference(f: Function, u: Array, h: float) -> Array:
     return np.subtract(f(u + h), f(u - h), dtype=float) / (2 * h)
 
@@ -160,8 +178,8 @@ _BUILT_IN = [
     Activation(
         "tanh",
         value=np.tanh,
-        slope=lambda u: 1 - np.tanh(u) ** 2,
-        curvature=lambda u: 2 * (value := np.tanh(u)) * (value * value - 1),
+        slope=_Through(np.tanh, lambda value: 1 - value**2),
+        curvature=_Through(np.tanh, lambda value: 2 * value * (value * value - 1)),
     ),
     Activation(
         "sigmoid",

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from mfsgd import Activation, Output, Problem, Sampler, Table, TwoGaussians
-from mfsgd.model.activations import ACTIVATIONS
+from mfsgd.model.activations import ACTIVATIONS, derive
 
 COUNT = 40_000
 
@@ -126,3 +126,13 @@ def test_kinks_are_found_where_there_are_some(value, slope, kinks):
 def test_bad_input_is_refused(make, message):
     with pytest.raises((ValueError, TypeError), match=message):
         make()
+
+
+@pytest.mark.parametrize("shift", [0, 1])
+def test_a_derivative_borrowed_from_tanh_is_right_for_any_value(shift):
+    tanh, u = ACTIVATIONS["tanh"], np.linspace(-3, 3, 61)
+    value = (lambda u: np.tanh(u) + shift) if shift else np.tanh
+    phi = Activation("borrowed", value, tanh.slope, curvature=tanh.curvature)
+    np.testing.assert_allclose(derive(phi, phi.slope, u, value(u)), np.cosh(u) ** -2)
+    expected = -2 * np.sinh(u) / np.cosh(u) ** 3
+    np.testing.assert_allclose(derive(phi, phi.curvature, u, value(u)), expected)

@@ -8,7 +8,7 @@ At a distance v from a kink where φ′ jumps by J, with r = max(1 − |v|/ε, 0
 import numpy as np
 
 from mfsgd.checks import Array
-from mfsgd.model.activations import Activation
+from mfsgd.model.activations import Activation, derive
 
 WIDTH = 2.8
 """ε is this many times the typical pre-activation, over the root of the number of particles."""
@@ -19,7 +19,8 @@ class Rounded:
 
     def __init__(self, phi: Activation, blur: float, u: Array) -> None:
         self._phi, self._u = phi, u
-        self.value, self.slope = (np.asarray(f(u), u.dtype) for f in (phi.value, phi.slope))
+        self.value = np.asarray(phi.value(u), u.dtype)
+        self.slope = np.asarray(derive(phi, phi.slope, u, self.value), u.dtype)
         self._near = []
         for kink in phi.kinks:
             jump = float(np.diff(1.0 * phi.slope(kink + np.array([-1e-7, 1e-7])))[0])
@@ -34,8 +35,10 @@ class Rounded:
 
     def curvature(self) -> Array:
         phi, u = self._phi, self._u
-        exact = u if phi.curvature else u.astype(float)  # differences need the digits
-        bend = np.asarray(phi.second_derivative(exact), u.dtype)
+        if phi.curvature:
+            bend = np.asarray(derive(phi, phi.curvature, u, self.value), u.dtype)
+        else:  # differences need the digits
+            bend = phi.second_derivative(u.astype(float)).astype(u.dtype)
         for kink, (at, spike) in zip(phi.kinks, self._near, strict=True):
             bend = np.where(np.abs(u - kink) < 2e-5, 0, bend)  # a difference would see the jump too
             bend.ravel()[at] += spike
