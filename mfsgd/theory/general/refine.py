@@ -105,10 +105,11 @@ def estimate(
         tolerance, steps = last.steps(np.maximum(goal, last.scatter(MAX_SCRAMBLES) / 2) / 4)
         levels = [*levels[-2:], Level(task, 4 * last.particles, tolerance)]
         coarse, fine = levels[0], levels[-1]
+        ratio = fine.particles / coarse.particles
+        divisor = ratio**order - 1
         while True:
             law, count = fine.mean(), len(fine.each)
-            bias = np.abs(fine.quantities() - coarse.quantities())
-            bias /= (fine.particles / coarse.particles) ** order - 1
+            bias = np.abs(fine.quantities() - coarse.quantities()) / divisor
             error = fine.scatter() + bias + steps
             found = Estimate(law, error, _allowed(law, times.size, rtol))
             spare = eager and np.all(error <= found.allowed)
@@ -131,5 +132,6 @@ def estimate(
             if more < BATCH:
                 return found
             fine.add(BATCH, kept)
-            if len(coarse.each) < len(fine.each):
+            # A coarse rule scatters √ratio times as much, and enters the bias over the divisor.
+            if len(coarse.each) < len(fine.each) * min(ratio**0.5 / divisor, 1):
                 coarse.add(BATCH, kept)
