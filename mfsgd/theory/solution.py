@@ -26,6 +26,8 @@ class Solution:
     drift: Array | None = None
     flow: "Flow | None" = None
     """The radial solver alone has these two."""
+    steepness: Array | None = None
+    """The mean of each column's |∇f|², which the general solver alone has."""
 
     def variances(self) -> list[Array]:
         return [np.maximum(np.diag(c), 0) for c in (self.init, self.sgd, self.noise)]

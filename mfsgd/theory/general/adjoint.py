@@ -233,12 +233,12 @@ def solve(
     """Solve on the given nodes, with time steps that each err by at most `tolerance`.
 
     `kept` marks the results, among those of one time, whose covariances are wanted. The others
-    cost next to nothing, and are in `limit` and `size` alone. A step that ends only because it
+    cost next to nothing, and have no covariances. A step that ends only because it
     meets one of the times, or the limit for a schedule, is cut into `pieces`.
     """
     each = sum(observable.points for observable in observables)
     kept = np.ones(each, bool) if kept is None else kept
-    limit, size = np.zeros((2, times.size * each))
+    limit, size, steepness = np.zeros((3, times.size * each))
     gram = np.zeros((2, *[times.size * np.count_nonzero(kept)] * 2))
     state = np.zeros((len(nodes.W), 1 + problem.p, 0), dtype)
     with np.errstate(over="ignore", invalid="ignore"):
@@ -251,6 +251,7 @@ def solve(
             values, fields = zip(*(o.read(measure) for o in observables), strict=True)
             limit[new], joining = np.hstack(values), np.concatenate(fields, axis=2)
             size[new] = np.hypot(limit[new], np.sqrt(nodes.omega @ joining[:, 0] ** 2))
+            steepness[new] = nodes.omega @ np.sum(joining[:, 1:] ** 2, axis=1)
             state = np.concatenate([joining.compress(kept, axis=2), state], axis=2, dtype=dtype)
             if times[k] > 0 and kept.any():
                 end = times[k - 1] if k else 0.0
@@ -260,4 +261,4 @@ def solve(
         init = centred.T @ (nodes.omega[:, None] * centred)
     if not all(np.isfinite(part).all() for part in (limit, init, gram)):
         raise _overflow()
-    return Solution(limit, init, gram[0], gram[1], size)
+    return Solution(limit, init, gram[0], gram[1], size, steepness=steepness)

@@ -4,20 +4,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import stats
 from scipy.sparse.csgraph import connected_components
 
 from mfsgd import machine
 from mfsgd.checks import Array
 from mfsgd.model.observables import Observable
 from mfsgd.model.problem import Problem
-from mfsgd.theory.general import adjoint, nodes
+from mfsgd.theory.general import adjoint, control, nodes
 from mfsgd.theory.general.field import uses_hessian
 from mfsgd.theory.solution import Solution
 
 MAX_MEMORY = 1.2e9
 SCRAMBLES, MAX_SCRAMBLES = 8, 96
-CONFIDENCE = 0.99
 TWINS = 0.99
 """Results that are correlated above this must share their rules, or the scatter between the rules
 would swamp the small variance of their difference."""
@@ -85,34 +83,62 @@ def _rescaled(covariance: Array, variances: Array) -> Array:
 class Level:
     """Independent solutions with one number of particles.
 
-    A variance is the mean over the rules that kept it, and the correlations are those of the rules
-    that kept everything. So the covariances stay positive semidefinite.
+    A variance is the mean over the rules that kept it, corrected by how far their steepness is from
+    that of all the rules. The correlations are those of the rules that kept everything. So the
+    covariances stay positive semidefinite.
     """
 
     def __init__(self, task: Task, particles: int, tolerance: float) -> None:
         self.task, self.particles, self.tolerance = task, particles, tolerance
         self.each: list[Array] = []
         """Each rule's quantities, with NaN for a variance that it did not keep."""
+        self.count = 0
+        """The number of rules, without those of `scout`."""
+        self._steepness: list[Array | None] = []
         self._whole, self._sums = 0, list[Array | float]([0.0] * 4)
         self.add(SCRAMBLES, task.everything)
 
     def add(self, count: int, kept: Kept) -> None:
         task, meter = self.task, self.task.meter
         work, calls = meter.work, meter.calls
+        self._solve(count, kept)
+        self.count += count
+        self._calls = (meter.calls - calls) / count
+        self._effort = (meter.work - work) / count / task.cost(self.particles, kept)
+
+    def scout(self, kept: Kept, budget: float) -> bool:
+        """Add rules that follow the flow alone, and tell whether it did.
+
+        It does so once, and only if three for each present rule cost less than those did.
+        """
+        nothing = np.zeros_like(kept)
+        worth = self._effort * self.task.cost(self.particles, kept) * self.count
+        flow = self._calls * self.task.cost(self.particles, nothing)
+        count = int(min(min(worth, budget - self.task.meter.work) / flow, MAX_SCRAMBLES))
+        if self.count < len(self.each) or count < 3 * self.count:
+            return False
+        self._solve(count, nothing)
+        return True
+
+    def _solve(self, count: int, kept: Kept) -> None:
+        task = self.task
         scrambles = range(len(self.each), len(self.each) + count)
         for law in task.solve(self.particles, scrambles, self.tolerance, kept):
             found = np.full((4, task.columns), np.nan)
             found[0], found[1:, np.tile(kept, task.times.size)] = law.limit, law.variances()
             self.each.append(found)
+            self._steepness.append(law.steepness)
             if kept.all():
                 parts = law.init, law.sgd, law.noise, law.size
                 self._sums = [a + b for a, b in zip(self._sums, parts, strict=True)]
                 self._whole += 1
-        self._calls = (meter.calls - calls) / count
-        self._effort = (meter.work - work) / count / task.cost(self.particles, kept)
+
+    def _estimate(self, more: int = 0) -> tuple[Array, Array]:
+        return control.estimate(np.array(self.each), np.array(self._steepness)[:, None], more)
 
     def quantities(self) -> Array:
-        return np.nanmean(self.each, axis=0)
+        mean = self._estimate()[0]
+        return np.vstack([mean[:1], np.maximum(mean[1:], 0)])
 
     def mean(self) -> Solution:
         *covariances, size = (np.asarray(part) / self._whole for part in self._sums)
@@ -131,8 +157,7 @@ class Level:
 
     def scatter(self, more: int = 0) -> Array:
         """Return the half-width of the confidence interval, as it would be after `more` rules."""
-        n = np.isfinite(self.each).sum(axis=0) + more
-        return stats.t.ppf((1 + CONFIDENCE) / 2, n - 1) * np.nanstd(self.each, 0, ddof=1) / n**0.5
+        return self._estimate(more)[1]
 
     def steps(self, allowed: Array) -> tuple[float, Array]:
         """Return a tolerance at which the time steps err by under `allowed`, and by how much."""

@@ -108,7 +108,7 @@ def estimate(
         ratio = fine.particles / coarse.particles
         divisor = ratio**order - 1
         while True:
-            law, count = fine.mean(), len(fine.each)
+            law, count = fine.mean(), fine.count
             bias = np.abs(fine.quantities() - coarse.quantities()) / divisor
             error = fine.scatter() + bias + steps
             found = Estimate(law, error, _allowed(law, times.size, rtol))
@@ -129,9 +129,11 @@ def estimate(
                 going += np.minimum(steps, goal / 4)
                 if np.max(staying / goal) > max(1, np.max(going / goal)):
                     break
+            if task.meter.work >= CHEAP and fine.scout(kept, budget):
+                continue
             if more < BATCH:
                 return found
             fine.add(BATCH, kept)
             # A coarse rule scatters √ratio times as much, and enters the bias over the divisor.
-            if len(coarse.each) < len(fine.each) * min(ratio**0.5 / divisor, 1):
+            if coarse.count < fine.count * min(ratio**0.5 / divisor, 1):
                 coarse.add(BATCH, kept)
