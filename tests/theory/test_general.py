@@ -232,13 +232,14 @@ def test_rules_that_keep_different_results_give_one_covariance():
     problem = full(table(6, 2))
     asked = np.array([0.5, 1]), resolve(Output([[1, 0], [1, 0.01], [0, 1]]), problem)
     task = level.Task(problem, *asked, np.float64, 9)
-    mixed, many = (level.Level(task, 8, 1e-5) for _ in range(2))
+    mixed, few, many = (level.Level(task, 8, 1e-5) for _ in range(3))
     mixed.add(8, np.array([True, False, False]))
+    few.add(8, ~task.everything)
     many.add(8, task.everything)
     first = np.tile([True, False, False], 2)
     assert_allclose(mixed.mean().limit, many.mean().limit)
     for method in (lambda rules: rules.mean().quantities()), level.Level.scatter:
-        assert_allclose(method(mixed)[:, first], method(many)[:, first], 1e-3)
+        assert_allclose(method(mixed), np.where(first, method(many), method(few)), 1e-3)
     assert np.linalg.eigvalsh(mixed.mean().sgd).min() > -1e-12
     assert list(mixed.with_twins(first[:3])) == [True, True, False]
 
