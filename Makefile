@@ -33,7 +33,7 @@ bench: $(READY)
 	$(BIN)/python tests/benchmarks/scaling.py
 	$(BIN)/python tests/benchmarks/theory.py
 	$(BIN)/python tests/benchmarks/precision.py
-	$(BIN)/python tests/benchmarks/own_problem.py
+	$(BIN)/python tests/benchmarks/general_solver.py
 
 # The lock holds versions for every supported Python and system, and no addresses.
 lock: $(BIN)/uv

@@ -252,8 +252,8 @@ def test_points_that_are_pushed_outwards_still_stand_for_the_gaussian(k):
 
 
 def test_ten_features_reach_the_default_tolerance_and_agree_with_trained_networks():
-    """This is the task of `tests/benchmarks/own_problem.py`. A warning would be an error."""
-    problem, asked = runpy.run_path(Path(__file__).parents[1] / "benchmarks/own_problem.py")[
+    """This is the task of `tests/benchmarks/general_solver.py`. A warning would be an error."""
+    problem, asked = runpy.run_path(Path(__file__).parents[1] / "benchmarks/general_solver.py")[
         "task"
     ]()
     theory, N = predict(problem, **asked), 100

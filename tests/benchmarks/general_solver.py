@@ -1,4 +1,4 @@
-"""The general solver against an ensemble: python tests/benchmarks/own_problem.py
+"""The general solver against an ensemble: python tests/benchmarks/general_solver.py
 
 Both sides are timed by the processor's clock, summed over their threads.
 """
