@@ -33,10 +33,8 @@ sphinx:
     - sphinx.ext.autodoc
     - sphinx.ext.napoleon
     - mfsgd.site.extension
-    - mfsgd.site.jupyter
     - mfsgd.site.latex
     - mfsgd.site.pages
-    - mfsgd.site.search
   config:
     autodoc_typehints: none
     bibtex_reference_style: author_year

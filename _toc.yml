@@ -1,18 +1,29 @@
 format: jb-book
 root: chapters/intro
 parts:
-  - caption: Chapters
+  - caption: See it
+    chapters:
+      - file: chapters/explore
+  - caption: The paper
     numbered: 1
     chapters:
       - file: chapters/setting
-      - file: chapters/explore
+      - file: chapters/solvable
       - file: chapters/lln
       - file: chapters/clt
-      - file: chapters/each_network
       - file: chapters/beta_regimes
+      - file: chapters/proof
+  - caption: Its experiments
+    numbered: 1
+    chapters:
       - file: chapters/regression
       - file: chapters/mnist
       - file: chapters/reproduces
+  - caption: Beyond it
+    numbered: 1
+    chapters:
+      - file: chapters/each_network
+      - file: chapters/long_time
       - file: chapters/own_problem
   - caption: Manual
     chapters:
@@ -20,11 +31,13 @@ parts:
       - file: chapters/manual/command-line
       - file: chapters/manual/reproducing
       - file: chapters/manual/guesses
+      - file: chapters/keras_screen
       - file: chapters/manual/citing
       - file: chapters/manual/api
       - file: chapters/manual/ensembles
       - file: chapters/manual/solver
       - file: chapters/manual/tables
+      - file: chapters/manual/own-table
       - file: chapters/manual/mnist-data
       - file: chapters/manual/file-format
       - file: chapters/manual/speed

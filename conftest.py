@@ -1,7 +1,11 @@
 """Extend nbval's check of the chapters to glued and plotted numbers, within their tolerances."""
 
+import os
+import tempfile
+
 from nbval.plugin import IPyNbCell
 
+from mfsgd.book.chapter import OUTPUT
 from mfsgd.book.sources import record_of
 from mfsgd.site.compare import differences
 from mfsgd.site.execute import is_noise
@@ -27,6 +31,13 @@ def _extend(cell):
         run()
 
     cell.compare_outputs, cell.runtest = compare_outputs, runtest
+
+
+def pytest_configure(config):
+    """A chapter's kernel works in chapters/, where it must leave no file."""
+    scratch = tempfile.TemporaryDirectory()
+    os.environ[OUTPUT] = scratch.name
+    config.add_cleanup(scratch.cleanup)
 
 
 def pytest_itemcollected(item):

@@ -2,7 +2,5 @@
 
 import lazy_loader
 
-from mfsgd import released  # noqa: F401
-
 # The names in __init__.pyi load at their first use, so the command line is up before slow imports.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

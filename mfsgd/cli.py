@@ -2,10 +2,14 @@
 
 import argparse
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -16,22 +20,22 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"mfsgd {version('mfsgd')}")
     commands = parser.add_subparsers(dest="command", required=True)
-    build, run, params, reproduce, verify, cite = (
-        commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
-        for name, purpose in [
-            ("build", "run every chapter, and build the book in DIR/html"),
-            ("run", "run one chapter, and write its notebook and page in DIR/CHAPTER"),
-            ("params", "list a chapter's parameters, with their defaults and meanings"),
-            (
-                "reproduce",
-                "compute a figure at the paper's size in DIR/FIGURE, or list their costs",
-            ),
-            ("verify", "train a random sample of the stored networks again, and compare"),
-            ("cite", "print the BibTeX entries of a figure and of the work behind it"),
-        ]
-    )
+
+    def add(name: str, work: Callable[..., None], purpose: str) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        command.set_defaults(work=work, stored=work in (_params, _cite))
+        return command
+
+    build = add("build", _build, "run every chapter, and build the book in DIR/html")
+    run = add("run", _run, "run one chapter, and write its notebook and page in DIR/CHAPTER")
+    params = add("params", _params, "list a chapter's parameters, with their defaults and meanings")
+    reproduce = add("reproduce", _reproduce, "compute a figure at the paper's size, or list them")
+    verify = add("verify", _verify, "train a sample of the stored networks again, and compare")
+    cite = add("cite", _cite, "print the BibTeX entries of a figure and of the work behind it")
     for command in (run, params):
-        command.add_argument("chapter", metavar="CHAPTER", help="a name such as setting or lln")
+        command.add_argument(
+            "chapter", metavar="CHAPTER", help="a name such as lln, or ./mine.ipynb"
+        )
     for command in (reproduce, verify):
         command.add_argument("figure", nargs="?", metavar="FIGURE", help="a name such as fig2")
     cite.add_argument("figure", metavar="FIGURE", help="a name such as fig2, as in the gallery")
@@ -48,9 +52,13 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument(
         "-f", type=Path, dest="file", help="read parameters from YAML or JSON; -p overrides them"
     )
+    run.add_argument("--no-page", action="store_true", help="write no HTML, which is quicker")
+    run.add_argument(
+        "--style", type=_path, metavar="FILE", help="a matplotlib style sheet, over the book's"
+    )
     for command in (build, run, reproduce):
         command.add_argument(
-            "--out", type=Path, default="_build", metavar="DIR", help="default: _build"
+            "--out", type=_path, default="_build", metavar="DIR", help="default: _build"
         )
     outputs = build.add_mutually_exclusive_group()
     outputs.add_argument(
@@ -84,56 +92,69 @@ def _given(arguments: argparse.Namespace) -> dict[str, str]:
     return {name: value.removeprefix(" ") for name, value in arguments.values}
 
 
-def _dispatch(arguments: argparse.Namespace) -> None:
-    from mfsgd.book import citation, sources
-    from mfsgd.paper import reproduce, verify
-    from mfsgd.site import archive, build
+def _build(arguments: argparse.Namespace) -> None:
+    from mfsgd.site.build import build
 
-    reads = arguments.command in ("params", "cite") or getattr(arguments, "stored", False)
-    if not reads and find_spec("numba") is None:
-        raise ValueError("this install only reads the book: `make install` adds what trains")
-    if arguments.command == "build":
-        out = arguments.out.expanduser()
-        if arguments.refresh and sources.IN_CHECKOUT:
-            for command, seconds in reproduce.costs():
-                archive.note_cost(sources.ROOT / "chapters" / archive.FOLDER, command, seconds, 1)
-        made = build.build(
-            out, refresh=arguments.refresh, pdf=arguments.pdf, stored=arguments.stored
-        )
-        for label, path in zip(("Book", "PDF"), made, strict=False):
-            print(f"{label}: {path.absolute()}")
-    elif arguments.command == "run":
-        given = sources.read_values(arguments.file) if arguments.file else {}
-        given |= _given(arguments)
-        options = {"refresh": arguments.refresh, "workers": arguments.workers}
-        notebook, page = build.run(arguments.chapter, given, arguments.out.expanduser(), **options)
-        print(f"Notebook: {notebook.absolute()}\nPage: {page.absolute()}")
-    elif arguments.command == "reproduce":
-        runner = {"workers": arguments.workers, "scheduler": arguments.scheduler}
-        if arguments.figure is not None:
-            out = arguments.out.expanduser()
-            reproduce.reproduce(arguments.figure, _given(arguments), out, **runner)
-        elif arguments.values:
-            raise ValueError("-p needs a FIGURE. `mfsgd reproduce` alone lists them")
-        else:
-            reproduce.list_figures(arguments.workers)
-    elif arguments.command == "verify":
-        verify.verify(arguments.figure, arguments.seed)
-    elif arguments.command == "cite":
-        print(citation.cite(arguments.figure), end="")
+    options = {name: getattr(arguments, name) for name in ("refresh", "pdf", "stored")}
+    for label, path in zip(("Book", "PDF"), build(arguments.out, **options), strict=False):
+        print(f"{label}: {path.absolute()}")
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    from mfsgd.book.parameters import read_values
+    from mfsgd.site.build import run
+
+    given = (read_values(arguments.file) if arguments.file else {}) | _given(arguments)
+    options = {"refresh": arguments.refresh, "workers": arguments.workers}
+    options |= {"page": not arguments.no_page, "sheet": arguments.style}
+    made = run(arguments.chapter, given, arguments.out, **options)
+    for label, path in zip(("Notebook", "Page"), made, strict=False):
+        print(f"{label}: {path.absolute()}")
+
+
+def _params(arguments: argparse.Namespace) -> None:
+    from papermill import inspect_notebook
+
+    from mfsgd.book import sources
+
+    found = inspect_notebook(sources.read(arguments.chapter)).values()
+    rows = [("NAME", "DEFAULT", "MEANING"), *((p["name"], p["default"], p["help"]) for p in found)]
+    first, second = (max(len(row[column]) for row in rows) for column in (0, 1))
+    for name, default, meaning in rows:
+        print(f"{name:{first}}  {default:{second}}  {meaning}")
+
+
+def _reproduce(arguments: argparse.Namespace) -> None:
+    from mfsgd.paper import reproduce
+
+    runner = {"workers": arguments.workers, "scheduler": arguments.scheduler}
+    if arguments.figure is not None:
+        reproduce.reproduce(arguments.figure, _given(arguments), arguments.out, **runner)
+    elif arguments.values:
+        raise ValueError("-p needs a FIGURE. `mfsgd reproduce` alone lists them")
     else:
-        found = sources.parameters(sources.read(arguments.chapter))
-        rows = [("NAME", "DEFAULT", "MEANING"), *((p.name, p.default, p.meaning) for p in found)]
-        first, second = (max(len(row[column]) for row in rows) for column in (0, 1))
-        for name, default, meaning in rows:
-            print(f"{name:{first}}  {default:{second}}  {meaning}")
+        reproduce.list_figures(arguments.workers)
+
+
+def _verify(arguments: argparse.Namespace) -> None:
+    from mfsgd.paper.verify import verify
+
+    verify(arguments.figure, arguments.seed)
+
+
+def _cite(arguments: argparse.Namespace) -> None:
+    from mfsgd.book.citation import cite
+
+    print(cite(arguments.figure), end="")
 
 
 def _status(arguments: argparse.Namespace) -> int:
     from mfsgd.checks import DivergenceError, WrongType
 
     try:
-        _dispatch(arguments)
+        if not arguments.stored and find_spec("numba") is None:
+            raise ValueError("this install only reads the book: `make install` adds what trains")
+        arguments.work(arguments)
     except (ValueError, WrongType, RuntimeError, OSError, DivergenceError) as error:
         print(f"mfsgd: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
         return 2 if isinstance(error, ValueError | WrongType) else 1

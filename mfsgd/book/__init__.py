@@ -1,25 +1,6 @@
 """What a chapter's author uses."""
 
-from mfsgd.book.chapter import Chapter, require_memory
-from mfsgd.book.origin import Origin
-from mfsgd.book.rules import choice, flag, integer, list_of, number, optional, text, usual
-from mfsgd.book.style import COLORS, MARKERS, THEORY, shades, subplots
+import lazy_loader
 
-__all__ = [
-    "COLORS",
-    "MARKERS",
-    "THEORY",
-    "Chapter",
-    "Origin",
-    "choice",
-    "flag",
-    "integer",
-    "list_of",
-    "number",
-    "optional",
-    "require_memory",
-    "shades",
-    "subplots",
-    "text",
-    "usual",
-]
+# Listing parameters and printing a citation need none of the names in __init__.pyi.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

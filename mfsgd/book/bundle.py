@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.collections import Collection, QuadMesh
+import pandas as pd
+from matplotlib import rc_context
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
-from mfsgd.book import citation, figure_csv, marks, phone, record, style
+from mfsgd.book import citation, phone, tabular
 from mfsgd.book.origin import Origin, describe
 from mfsgd.runs.files import write_atomically
 
@@ -25,8 +25,6 @@ FOLDER = "MFSGD_FIGURE_DIR"
 """The environment variable that names a folder, in which a chapter then writes its bundles."""
 
 DPI = 300
-HEAVY = 30_000
-"""A panel of more vertices is drawn as pixels in PDF and SVG. Its axes and text stay vectors."""
 
 
 def _metadata(name: str, origin: Mapping[str, Any], description: str) -> dict[str, str]:
@@ -58,38 +56,20 @@ def page_image(figure: Figure, name: str, origin: Mapping[str, Any], dpi: Any = 
     return packed.getvalue()
 
 
-def _vertices(artist: Any) -> int:
-    """Estimate what an artist adds to a vector file. A mark counts as ten vertices."""
-    if isinstance(artist, Line2D):
-        marked = str(artist.get_marker()).lower() not in ("none", "", " ")
-        return np.size(artist.get_xdata()) * (10 if marked else 1)
-    if isinstance(artist, QuadMesh):
-        return 0  # always drawn as pixels
-    if isinstance(artist, Collection):
-        paths: Any = artist.get_paths()
-        return 5 * np.size(artist.get_offsets()) + sum(10 + len(path) for path in paths)
-    return 10 + len(artist.get_path())
-
-
-@style.in_style
-def vector(figure: Figure, kind: str, name: str, origin: Mapping[str, Any]) -> bytes:
+def _vector(
+    figure: Figure, kind: str, name: str, origin: Mapping[str, Any], letters: str = "none"
+) -> bytes:
     """Return a figure that has been drawn as a "pdf" or an "svg", with no date in it."""
     file = io.BytesIO()
     description, date = ("Subject", "CreationDate") if kind == "pdf" else ("Description", "Date")
     metadata = _metadata(name, origin, description) | {date: None}
-    with np.errstate(invalid="ignore"), ExitStack() as undo:
+    # Journals refuse Type 3 fonts, and without a salt the ids are random.
+    settings: Any = {"pdf.fonttype": 42, "svg.fonttype": letters, "svg.hashsalt": "mfsgd"}
+    with np.errstate(invalid="ignore"), rc_context(settings), ExitStack() as undo:
         # It keeps the layout that was found as it was drawn.
         if (engine := figure.get_layout_engine()) is not None:
             undo.callback(figure.set_layout_engine, engine)
             figure.set_layout_engine("none")
-        for ax in marks.panels(figure):
-            artists = [*ax.lines, *ax.collections, *ax.patches]
-            heavy = sum(map(_vertices, artists)) > HEAVY
-            for artist in artists:
-                # Viewers show seams between the cells of a mesh.
-                if heavy or isinstance(artist, QuadMesh):
-                    undo.callback(artist.set_rasterized, artist.get_rasterized())
-                    artist.set_rasterized(True)
         # fontTools remarks on the dates inside matplotlib's fonts for maths.
         fonts = logging.getLogger("fontTools")
         undo.callback(fonts.setLevel, fonts.level)
@@ -98,8 +78,16 @@ def vector(figure: Figure, kind: str, name: str, origin: Mapping[str, Any]) -> b
     return file.getvalue()
 
 
-def notes(title: str, bars: str | Mapping[str, str], methods: Iterable[str]) -> dict[str, Any]:
-    """Check these arguments of `Chapter.figure`, and return those that say anything."""
+def notes(
+    data: pd.DataFrame | None = None,
+    *,
+    columns: Mapping[str, str] | None = None,
+    credits: Mapping[str, str] | None = None,
+    title: str = "",
+    bars: str | Mapping[str, str] = "",
+    methods: Iterable[str] = (),
+) -> dict[str, Any]:
+    """Check these arguments of `Chapter.figure`, and return what they say."""
     if not isinstance(title, str):
         raise TypeError(f"title must be a text, not {title!r:.80}")
     spans = [*bars, *bars.values()] if isinstance(bars, Mapping) else [bars]
@@ -112,6 +100,7 @@ def notes(title: str, bars: str | Mapping[str, str], methods: Iterable[str]) -> 
         "title": " ".join(title.split()),
         "bars": bars if isinstance(bars, str) else dict(bars),
         "methods": keys,
+        "columns": tabular.describe(data, columns or {}, credits or {}),
     }
     return {key: value for key, value in told.items() if value}
 
@@ -124,33 +113,31 @@ def write(
     caption: str,
     alt: str,
     origin: Origin,
-    title: str = "",
-    bars: str | Mapping[str, str] = "",
-    methods: Iterable[str] = (),
+    data: pd.DataFrame | None = None,
+    **more: Any,
 ) -> list[Path]:
-    """Write `name`.png, .pdf, .svg, .phone.svg, .csv, .bib and .json, and return their paths.
+    """Write `name`.png, .pdf, .svg, .phone.svg, .bib, .json and .csv, and return their paths.
 
-    All are on the folder's disk before any replaces an earlier one, so a failure loses nothing.
-    The citation is the book's only if the book has a figure of this name and fingerprint.
+    `more` goes to `notes`. All are on the folder's disk before any replaces an earlier one, so a
+    failure loses nothing. The citation is the book's only if it has this name and fingerprint.
     """
     if not re.fullmatch(r"\w+(-\w+)*", name):
         raise ValueError(f"a figure's name is words joined by hyphens, not {name!r}")
-    made, told = describe(origin), notes(title, bars, methods)
+    made, told = describe(origin), notes(data, **more)
     try:
         contents = {"png": page_image(figure, name, made, DPI)}
-        record.series(figure)
-        contents |= {kind: vector(figure, kind, name, made) for kind in ("pdf", "svg")}
-        contents["phone.svg"] = vector(phone.stacked(figure), "svg", name, made)
+        contents |= {kind: _vector(figure, kind, name, made) for kind in ("pdf", "svg")}
+        # A phone has none of these fonts, so its letters are outlines.
+        contents["phone.svg"] = _vector(phone.stacked(figure), "svg", name, made, "path")
     except ValueError as error:
         raise ValueError(f"figure {name} cannot be drawn: {error}") from error
     texts = {"name": name, "caption": " ".join(caption.split()), "alt": " ".join(alt.split())}
     about = {**texts, **told, **made, "settings": dict(made["settings"])}
     cited = told | {"name": name, "origin": made}
-    contents |= {
-        "csv": figure_csv.as_csv(figure, bars, name, origin.fingerprint).encode(),
-        "bib": citation.entries(cited, citation.home(name, origin.fingerprint)).encode(),
-        "json": (json.dumps(about, indent=2, ensure_ascii=False) + "\n").encode(),
-    }
+    contents["bib"] = citation.entries(cited, citation.home(name, origin.fingerprint)).encode()
+    contents["json"] = (json.dumps(about, indent=2, ensure_ascii=False) + "\n").encode()
+    if data is not None:
+        contents["csv"] = tabular.as_csv(data)
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".mfsgd-") as waiting:

@@ -6,43 +6,31 @@ is built from these records, and the checks compare them.
 
 import ast
 import base64
+import hashlib
 import os
 import re
 import sys
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from IPython import get_ipython
 from IPython.display import display
 from matplotlib.figure import Figure
 
 from mfsgd import checks
-from mfsgd.book import bundle, numerals, record, sources
+from mfsgd.book import bundle, markup, numerals, parameters, sources, tabular
 from mfsgd.book.origin import Origin, describe, run_command
-from mfsgd.book.rules import USUAL, Added, Rule
-from mfsgd.model.problem import Problem
-from mfsgd.runs.ensemble import admit, replica_numbers
-from mfsgd.sgd.simulate import experiment
-from mfsgd.tables.advice import TableWarning
-from mfsgd.theory.doubts import SolverWarning
+from mfsgd.book.rules import USUAL, File, Rule
+from mfsgd.book.sources import HIDDEN
+from mfsgd.runs.files import write_atomically
 
-HIDDEN = "application/papermill.record/"
-"""The prefix by which MyST-NB knows an output that is glued but not shown."""
-
-
-def require_memory(problem: Problem, *, N: int, replicas: int = 1, **arguments: Any) -> None:
-    """Refuse at once a call of `simulate` that is too large, in memory or in steps.
-
-    It takes `times`, and may take `observables`, `batch_size` and `engine`.
-    """
-    what = f"{replicas:,} replicas with N = {N:,} and d = {problem.d:,}"
-    checks.require_memory(8.0 * replicas, what)
-    admitted = partial(admit, count=len(replica_numbers(replicas)), workers=1)
-    admitted(experiment(problem, N, admit=admitted, **arguments))
+NOTEBOOK, OUTPUT = "MFSGD_NOTEBOOK", "MFSGD_OUTPUT_DIR"
+"""The environment variables that name a reader's own notebook, and the folder for `save`."""
 
 
 def _read(rule: Rule, name: str, value: object) -> Any:
@@ -52,18 +40,12 @@ def _read(rule: Rule, name: str, value: object) -> Any:
         raise checks.WrongType(str(error)) from None
 
 
-def _require_steps(N: int, T: float) -> None:
-    if N * T < 1:
-        raise ValueError(f"T is too short: a network of width {N} would take no step")
-
-
 def _injected(namespace: Mapping[str, Any]) -> list[str]:
-    """Return the names that papermill set, if the cell that ran last was papermill's."""
-    history = namespace.get("In", [])
-    if len(history) < 2 or not history[-2].startswith("# Parameters\n"):
-        return []
-    nodes = ast.walk(ast.parse(history[-2]))
-    return [n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
+    """Return the names that papermill set. It only warns of a misspelt one, and then runs."""
+    cell = "".join(namespace.get("In", [])[-2:-1])
+    nodes = ast.walk(ast.parse(cell)) if cell.startswith("# Parameters\n") else ()
+    names = [n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
+    return [name for name in names if not name.startswith("PAPERMILL_")]
 
 
 def _show(data: dict[str, str], metadata: dict[str, Any]) -> None:
@@ -71,27 +53,13 @@ def _show(data: dict[str, str], metadata: dict[str, Any]) -> None:
         display(data, raw=True, metadata=metadata)
 
 
-_to_stderr = warnings.showwarning
-
-
-def _show_warning(
-    message: Warning | str, category: type[Warning], *where: Any, **more: Any
-) -> None:
-    """Put the solver's and the reader's warnings on the page too, which keeps no stderr."""
-    if issubclass(category, SolverWarning | TableWarning):
-        _show({"text/markdown": f"**Warning:** {_plain(str(message))}."}, {})
-    if issubclass(category, TableWarning):  # it is about a file, so no line of code is to blame
-        print(f"Warning: {message}", file=sys.stderr)
-    else:
-        _to_stderr(message, category, *where, **more)
-
-
 class Chapter:
-    """Read a chapter's parameters in place, and glue each under its own name.
+    """Parse a chapter's parameters, and glue each under its own name.
 
     Args:
         name: The notebook's name, without its suffix.
-        namespace: The notebook's `globals()`.
+        namespace: The notebook's `globals()`. papermill passes a value such as 3/4 as text, so each
+            parameter there is replaced by its parsed form. Nothing else is changed.
         rules: A rule for each parameter, such as `N=integer(2)`.
 
     Attributes:
@@ -101,19 +69,24 @@ class Chapter:
     numerics = Origin.numerics
 
     def __init__(self, name: str, namespace: dict[str, Any], /, **rules: Rule) -> None:
+        if not re.fullmatch(r"\w+(-\w+)*", name):
+            raise ValueError(f"a chapter's name is words joined by hyphens, not {name!r}")
         for given in _injected(namespace):
             checks.choice("parameter", given, rules, kind=True)
-        if get_ipython() is not None:
-            warnings.showwarning = _show_warning
-        self.name = name
+        self.name, self._rules = name, rules
         self.parameters = {key: _read(rule, key, namespace[key]) for key, rule in rules.items()}
         namespace.update(self.parameters)
-        if rules.get("T") is USUAL["T"] and "widths" in rules:
-            _require_steps(min(namespace["widths"]), namespace["T"])
-        self._rules = rules
+        timed = rules.get("T") is USUAL["T"] and "widths" in rules
+        if timed and (N := min(namespace["widths"])) * namespace["T"] < 1:
+            raise ValueError(f"T is too short: a network of width {N} would take no step")
+        # Figures go into papers, where the folders of a reader's disk have no place.
+        self.shown = {
+            key: value and (Path(value).name or value) if isinstance(rules[key], File) else value
+            for key, value in self.parameters.items()
+        }
         self._further: dict[str, Any] = {}
         self._texts: dict[str, str] = {}
-        for key, value in self.parameters.items():
+        for key, value in self.shown.items():
             self._glue(key, {"text": numerals.setting(value)})
 
     def glue(
@@ -140,7 +113,7 @@ class Chapter:
 
     def table(
         self,
-        columns: Mapping[str, Iterable[Any]],
+        columns: Mapping[str, Iterable[Any]] | pd.DataFrame,
         specs: Mapping[str, str] | None = None,
         *,
         rtol: float = 0.0,
@@ -167,15 +140,33 @@ class Chapter:
             raise ValueError(f"{taken[0]} is a parameter, on which the figures depend already")
         self._further |= Origin("", settings).settings
 
+    def save(self, table: pd.DataFrame, name: str) -> Path:
+        """Write a table as the CSV file `name` beside the chapter's page, and return its path.
+
+        In Jupyter it goes to the working folder, under a numbered name if another file is there.
+        """
+        content, plain = tabular.as_csv(table), Path(os.environ.get(OUTPUT, ""), name)
+        paths = (plain.with_stem(f"{plain.stem}-{n}") if n > 1 else plain for n in count(1))
+        path = next(path for path in paths if not path.exists() or path.read_bytes() == content)
+        write_atomically(path, content)
+        return path
+
     @cached_property
-    def _command(self) -> str:
-        """The command that runs this chapter as it runs now, with what is not at its default."""
-        changed = dict(self.parameters)
-        for name, default in sources.defaults(self.name).items():
-            with suppress(KeyError, ValueError, TypeError):
-                if self._rules[name](name, default) == changed[name]:
-                    del changed[name]
-        return run_command(self.name, changed, self._rules)
+    def _recipe(self) -> Origin:
+        """The command that runs this chapter as it runs now, and the code of a reader's own."""
+        own, changed, code = os.environ.get(NOTEBOOK), dict(self.shown), {}
+        known = not own and self.name in sources.chapters()
+        if own or known:
+            notebook = sources.read(own or self.name)
+            for name, default in parameters.defaults(notebook).items():
+                with suppress(KeyError, ValueError, TypeError):
+                    if self._rules[name](name, default) == changed[name]:
+                        del changed[name]
+        if own:  # or an edited copy of a chapter would be cited as the book's
+            cells = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "code")
+            code["code_sha256"] = hashlib.sha256(cells.encode()).hexdigest()[:16]
+        target = self.name if known else f"./{Path(own).name if own else f'{self.name}.ipynb'}"
+        return Origin(run_command(target, changed, self._rules), self.shown | code)
 
     def figure(
         self,
@@ -184,6 +175,9 @@ class Chapter:
         *,
         caption: str,
         alt: str,
+        data: pd.DataFrame | None = None,
+        columns: Mapping[str, str] | None = None,
+        credits: Mapping[str, str] | None = None,
         tolerance: float = 0.005,
         origin: Origin | None = None,
         movable: str | None = None,
@@ -194,16 +188,18 @@ class Chapter:
         """Show a figure, which the book labels `CHAPTER-name` and gives its files and citation.
 
         Args:
-            figure: From `subplots`.
+            figure: Any matplotlib figure, such as one from `subplots`.
             name: Lower-case words joined by hyphens. Readers cite it, so it never changes.
             caption: MyST Markdown, which may hold maths and glued numbers.
             alt: What the figure shows, in plain text, for a reader who cannot see it.
-            tolerance: How far the checks let a plotted number move, as a share of its axis.
+            data: The table that it was drawn from, which becomes its CSV. A sketch has none.
+            columns: What each column of `data` means.
+            credits: Whose numbers a column holds, if this chapter did not compute them.
+            tolerance: How far the checks let a number move, as a share of its column's span.
             origin: What made the figure, if not the chapter's parameters. Its label is then `name`.
             movable: A fragment of HTML, which the site shows in place of the still image.
             title: A few words of plain text, for the figure's citation and its card in the gallery.
-            bars: What the error bars and bands span, for the CSV. If they differ, a mapping from
-                the start of a series's label, or from its kind, such as "band".
+            bars: What the error bars and bands span, in one text or in several by name.
             methods: Keys in the book's bibliography, of work to be cited with the figure.
         """
         if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name):
@@ -212,53 +208,43 @@ class Chapter:
             raise TypeError(f"movable must be HTML, as text, not {movable!r:.80}")
         label = name
         if origin is None:
-            label = f"{self.name}-{name}"
-            added = {k: rule.neutral for k, rule in self._rules.items() if isinstance(rule, Added)}
-            settings = {k: v for k, v in self.parameters.items() if (k, v) not in added.items()}
-            origin = Origin(self._command, settings | self._further, numerics=self.numerics)
-        made, told = describe(origin), bundle.notes(title, bars, methods)
+            label, settings = f"{self.name}-{name}", {**self._recipe.settings, **self._further}
+            origin = Origin(self._recipe.command, settings, numerics=self.numerics)
+        told: Any = dict(columns=columns, credits=credits, title=title, bars=bars, methods=methods)
+        made, about = describe(origin), bundle.notes(data, **told)
         caption, alt = " ".join(caption.split()), " ".join(alt.split())
         if not caption or not alt:
             raise ValueError(f"figure {label} needs a caption and an alt text")
         try:
             image = bundle.page_image(figure, label, made)
-            series = record.series(figure)
         except ValueError as error:
             raise ValueError(f"figure {label} cannot be drawn: {error}") from error
-        about: dict[str, Any] = {"kind": "figure", "name": label, "caption": caption, "alt": alt}
-        about |= told | {
-            "origin": made,
-            "tolerance": tolerance,
-            "series": series,
-            "words": record.words(figure),
-        }
+        if figure.canvas.manager:  # or Jupyter would show it again at the end of the cell
+            sys.modules["matplotlib.pyplot"].close(figure)
+        about |= {"kind": "figure", "name": label, "caption": caption, "alt": alt}
+        about |= {"origin": made, "tolerance": tolerance}
+        about |= {"movable": movable} if movable else {}
+        about |= {} if data is None else {"table": tabular.stored(data)}
         _show(
             {"image/png": base64.b64encode(image).decode(), "text/plain": alt},
-            {
-                "image/png": {"width": round(100 * figure.get_figwidth())},
-                "mfsgd": about | ({"movable": movable} if movable else {}),
-            },
+            {"image/png": {"width": round(100 * figure.get_figwidth())}, "mfsgd": about},
         )
-        # Jupyter knows nothing of glue, so it gets the caption with its numbers filled in.
-        shown = self._filled(caption, _plain)
+        shown = self._filled(caption, markup.literal)
         _show({"text/markdown": shown}, {"mfsgd": {"kind": "caption", "name": label}})
         if folder := os.environ.get(bundle.FOLDER):
-            caption = self._filled(caption, str)
-            told |= {"name": label, "caption": caption, "alt": alt, "origin": origin}
-            bundle.write(figure, Path(folder), **told)
+            told |= {"name": label, "caption": self._filled(caption, str), "alt": alt}
+            bundle.write(figure, Path(folder), origin=origin, data=data, **told)
 
     def _filled(self, caption: str, escape: Callable[[str], str]) -> str:
-        return re.sub(
-            r"\{glue:text\}`(.+?)`", lambda m: escape(self._texts.get(m[1], m[1])), caption
-        )
+        """Return a caption for readers, such as Jupyter, that know neither roles nor macros."""
 
+        def words(role: re.Match[str]) -> str:
+            return escape(self._texts.get(role[2], role[2]) if role[1] == "glue:text" else role[2])
 
-def _plain(text: str) -> str:
-    """Keep Markdown from reading anything into a text, which may be a user's."""
-    return re.sub(r"[\\`*_$<>&\[\]\n]", lambda m: f"&#{ord(m[0])};", text)
+        return markup.ROLE.sub(words, markup.expand(caption))
 
 
 def _cell(text: str) -> str:
-    """Keep a bar, as in |B|, from ending a table's cell."""
-    parts = text.split("$")
+    """Write out the macros, and keep a bar, as in |B|, from ending a table's cell."""
+    parts = markup.expand(text).split("$")
     return "$".join(p.replace("|", r"\vert " if i % 2 else r"\|") for i, p in enumerate(parts))

@@ -22,13 +22,14 @@ _TEX = {character: "\\" + character for character in "#$%&_"} | {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "'": r"\textquotesingle{}",
-    '"': r"\textquotedbl{}",
+    '"': r"{\ttfamily\char34}",  # LaTeX's default encoding has it in this font alone
     "`": r"\textasciigrave{}",
     "√": r"\ensuremath{\surd}",
     "∞": r"\ensuremath{\infty}",
     "≥": r"\ensuremath{\geq}",
     "≤": r"\ensuremath{\leq}",
     "−": r"\ensuremath{-}",
+    "–": r"\textendash{}",
 }
 
 
@@ -36,7 +37,8 @@ def _character(c: str) -> str:
     """Spell a character so that pdfLaTeX can set it, which it cannot do with Greek as it is."""
     if greek := re.fullmatch(r"GREEK SMALL LETTER (?!OMI)(\w+)", unicodedata.name(c, "")):
         return rf"\ensuremath{{\{greek[1].lower().replace('lamda', 'lambda')}}}"
-    return _TEX.get(c, c if c.isprintable() else " ")
+    plain = c < "\u0100" and (unicodedata.normalize("NFD", c)[0].isascii() or c in "ßæÆøØ×±°")
+    return _TEX.get(c, " " if not c.isprintable() else c if plain else f"[U+{ord(c):04X}]")
 
 
 def _tex(text: str) -> str:
@@ -76,9 +78,10 @@ def home(name: str, fingerprint: str) -> str | None:
 
 def _misc(key: str, fields: Mapping[str, str | None]) -> str:
     year = "".join(re.findall(r"\d{4}", str(config.read().get("copyright", "")))[-1:])
-    lines = [
-        f"  {field} = {{{text}}},\n" for field, text in {**fields, "year": year}.items() if text
-    ]
+    fields = {**fields, "year": year}
+    if fields["url"]:  # the standard styles drop that field
+        fields["howpublished"] = rf"{fields['howpublished']}, \texttt{{{_tex(fields['url'])}}}"
+    lines = [f"  {field} = {{{text}}},\n" for field, text in fields.items() if text]
     return f"@misc{{{key},\n{''.join(lines)}}}\n"
 
 
@@ -93,6 +96,9 @@ def entry(record: Mapping[str, Any], chapter: str | None) -> str:
     else:
         key, where = "mfsgd-rerun", rf"A rerun of figure \texttt{{{label}}}, made with {made}"
         note = f"Not the book's figure: its settings differ. {note}"
+        if name not in sources.figures():
+            where = rf"Figure \texttt{{{label}}}, made with {made}"
+            note = note.replace(": its settings differ", "", 1)
     fields = {
         # A rerun is its reader's work. BibTeX sorts an entry that has no author by its key.
         "author": chapter and f"{{{_tex(about['author'])}}}",
@@ -119,8 +125,7 @@ def software(version: str) -> str:
 
 def listed(key: str) -> str:
     """Return an entry of the book's bibliography."""
-    files = sorted((sources.ROOT / "chapters").glob("*.bib"))
-    text = "\n".join(path.read_text(encoding="utf-8") for path in files)
+    text = "\n".join(path.read_text(encoding="utf-8") for path in sources.bibliographies())
     known = {found[1]: found[0] for found in re.finditer(r"(?ms)^@\w+{([^,]+),.*?^}", text)}
     return known[checks.choice("reference", key, known, kind=True)] + "\n"
 
@@ -138,7 +143,4 @@ def cite(name: str) -> str:
     # An anchor, copied from a browser, will do as well.
     name = {anchor(known): known for known in stored}.get(name, name)
     checks.choice("figure", name, stored, kind=True)
-    chapter = stored[name]["chapter"]
-    if "origin" not in stored[name]:
-        raise RuntimeError(f"{name} has no stored fingerprint: run `mfsgd run {chapter} --refresh`")
-    return entries(stored[name], chapter)
+    return entries(stored[name], stored[name]["chapter"])

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import stats
 
 from mfsgd.book.chapter import Chapter
 from mfsgd.checks import Array
@@ -38,7 +37,7 @@ class Estimate(NamedTuple):
 
     def report(self, chapter: Chapter, name: str, predicted: float) -> None:
         """Glue the value, its error, its prediction and the verdict, as far as the error goes."""
-        spec = f".{int(np.clip(np.ceil(0.5 - np.log10(self.error)), 2, 9))}f"
+        spec = f".{int(np.clip(np.ceil(0.5 - np.log10(self.error or 0.01)), 2, 9))}f"
         chapter.glue(name, self.value, spec, atol=0.3 * self.error)
         chapter.glue(f"{name}_error", self.error, spec, rtol=0.1)
         chapter.glue(f"{name}_predicted", predicted, spec)
@@ -55,7 +54,8 @@ def independent(*shapes: tuple[int, ...]) -> Iterator[Any]:
 
 def mean(values: Array) -> Estimate:
     """Return the mean over the first axis."""
-    return Estimate(values.mean(axis=0), stats.sem(values))
+    values = np.asarray(values, dtype=float)
+    return Estimate(values.mean(axis=0), values.std(axis=0, ddof=1) / np.sqrt(len(values)))
 
 
 def covariance(a: Array, b: Array) -> Estimate:
@@ -81,7 +81,7 @@ def median_variance(m: Array) -> Estimate:
 
 
 def fitted_line(batch_sizes: Array, V: Estimate) -> tuple[Estimate, Estimate]:
-    """Return a and b in V = a + b/|B|, by least squares weighted with the standard errors."""
+    """Return V_∞ and V_1 in V = V_∞ + V_1/|B|, by least squares weighted with the errors."""
     (b, a), covariance = np.polyfit(1 / batch_sizes, V.value, 1, w=1 / V.error, cov="unscaled")
     b_error, a_error = np.sqrt(np.diag(covariance))
     return Estimate(a, a_error), Estimate(b, b_error)

@@ -17,12 +17,7 @@ import numpy as np
 
 from mfsgd import checks
 from mfsgd.book.numerals import fraction
-from mfsgd.book.rules import Rule
-from mfsgd.mnist.experiment import NUMERICS_VERSION as MNIST_NUMERICS
-from mfsgd.sgd.simulate import NUMERICS_VERSION as SGD_NUMERICS
-from mfsgd.theory.predict import NUMERICS_VERSION as THEORY_NUMERICS
-
-NUMERICS = {"sgd": SGD_NUMERICS, "theory": THEORY_NUMERICS, "mnist": MNIST_NUMERICS}
+from mfsgd.numerics import VERSIONS
 
 
 def _as_json(name: str, value: Any) -> Any:
@@ -63,14 +58,14 @@ class Origin:
         if not isinstance(self.command, str) or not isinstance(self.settings, Mapping):
             raise TypeError("an origin takes a command, as text, and a mapping of settings")
         for part in self.numerics:
-            checks.choice("numerics", part, NUMERICS)
+            checks.choice("numerics", part, VERSIONS)
         copied = {str(name): _as_json(name, value) for name, value in self.settings.items()}
         object.__setattr__(self, "settings", MappingProxyType(copied))
 
     @property
     def fingerprint(self) -> str:
         """Ten hexadecimal digits of the SHA-256 of the settings and the numerics versions."""
-        raised = {part: NUMERICS[part] for part in self.numerics if NUMERICS[part] > 1}
+        raised = {part: VERSIONS[part] for part in self.numerics if VERSIONS[part] > 1}
         # This form keeps the fingerprints that were cited while every version was 1.
         covered = {"settings": dict(self.settings), "numerics": {"sgd": 1, "mnist": 1} | raised}
         return hashlib.sha256(json.dumps(covered, sort_keys=True).encode()).hexdigest()[:10]
@@ -85,7 +80,7 @@ def describe(origin: Origin) -> dict[str, Any]:
         "command": origin.command,
         # Pairs, since a notebook is stored with its keys sorted.
         "settings": [[name, value] for name, value in origin.settings.items()],
-        "numerics": {part: NUMERICS[part] for part in origin.numerics},
+        "numerics": {part: VERSIONS[part] for part in origin.numerics},
         "version": version("mfsgd"),
     }
 
@@ -93,7 +88,7 @@ def describe(origin: Origin) -> dict[str, Any]:
 def spelled(value: Any) -> str:
     """Return a setting as one types it after `-p NAME`, with all its digits."""
     if isinstance(value, list):
-        return ",".join(spelled(entry) for entry in value)
+        return ",".join(spelled(entry) for entry in value) or "[]"
     if isinstance(value, float):
         return fraction(value) or str(value)
     if isinstance(value, dict):
@@ -101,7 +96,7 @@ def spelled(value: Any) -> str:
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
-def run_command(chapter: str, values: Mapping[str, Any], rules: Mapping[str, Rule]) -> str:
+def run_command(chapter: str, values: Mapping[str, Any], rules: Mapping[str, Any]) -> str:
     """Return the command, for a POSIX shell, that runs a chapter with `values`."""
     words, awkward = ["mfsgd", "run", chapter], {}
     for name, value in values.items():

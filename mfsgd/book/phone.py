@@ -11,8 +11,6 @@ from matplotlib.text import Text
 from matplotlib.ticker import FixedLocator
 from matplotlib.transforms import offset_copy
 
-from mfsgd.book import figure_csv, marks, style
-
 WIDTH, PANEL = 3.8, 2.5
 """In inches: the width of the picture, and the height of each of several panels."""
 
@@ -25,15 +23,25 @@ def _inches(artist: Any) -> Any:
     return artist.get_window_extent().transformed(figure.dpi_scale_trans.inverted())
 
 
+def _panels(figure: Figure) -> list[Any]:
+    return [ax for ax in figure.axes if ax.get_subplotspec() and not hasattr(ax, "_colorbar")]
+
+
+def _shared_label(ax: Any, axis: str) -> str:
+    """Return the label of an axis, which may stand on another that it is shared with."""
+    others = getattr(ax, f"get_shared_{axis}_axes")().get_siblings(ax)
+    return next(filter(None, (getattr(a, f"get_{axis}label")() for a in [ax, *others])), "")
+
+
 def _stack(figure: Figure) -> None:
     """Put the panels in one column, each with the labels that it shared with its neighbours."""
-    panels = [ax for ax in marks.panels(figure) if ax in figure.axes and ax.get_subplotspec()]
+    panels = _panels(figure)
     specs: dict[Any, Any] = {ax: ax.get_subplotspec() for ax in panels}
     places = {ax: (spec.rowspan.start, spec.colspan.start) for ax, spec in specs.items()}
     # Where the top row alone has titles or legends, each heads a column that stays together.
     headed = {row for ax, (row, _) in places.items() if ax.get_title() or ax.get_legend()} == {0}
     order = sorted(set(places.values()), key=lambda place: place[::-1] if headed else place)
-    labels = {ax: [figure_csv.axis_label(ax, axis) for axis in "xy"] for ax in panels}
+    labels = {ax: [_shared_label(ax, axis) for axis in "xy"] for ax in panels}
     grid = figure.add_gridspec(max(len(order), 1), 1)
     for ax in panels:
         ax.set_subplotspec(grid[order.index(places[ax])])
@@ -101,14 +109,13 @@ def _thin_ticks(ax: Any) -> None:
         ax.set_xlim(limits)
 
 
-@style.in_style
 def stacked(wide: Figure) -> Figure:
     """Return a copy of a figure that has been drawn, for a narrow screen."""
     figure = copy.deepcopy(wide)
-    panels = marks.panels(figure)
+    panels = _panels(figure)
     widths = {ax: ax.get_position().width for ax in panels}
     _stack(figure)
-    for ax in {*panels, *figure.axes}:
+    for ax in figure.axes:
         ax.tick_params(which="both", labelsize=POINTS)
     for text in figure.findobj(Text):
         text.set_fontsize(max(POINTS, float(text.get_fontsize())))

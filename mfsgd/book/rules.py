@@ -8,23 +8,20 @@ import csv
 import math
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from mfsgd import checks
-from mfsgd.mnist.data import CONTENT_SHA256
-from mfsgd.mnist.experiment import ENGINES
 from mfsgd.model.activations import ACTIVATIONS
 from mfsgd.model.batches import MAX_BATCH
 from mfsgd.runs.seeds import MAX_SEED
-from mfsgd.theory.predict import MAX_D
 
 Rule = Callable[[str, Any], Any]
 
 LARGEST_INTEGER = 2**63 - 1
 LONGEST_LIST = 1000
+MAX_D = 10_000
 
 
 def _as_number(value: object) -> object:
@@ -131,18 +128,16 @@ def list_of(rule: Rule, at_least: int = 1, *, sort: bool = False) -> Rule:
     return read
 
 
-@dataclass(frozen=True)
-class Added:
-    """The rule of a parameter that a released chapter has gained.
+class File:
+    """The rule of a path, which may be none."""
 
-    At its `neutral` value it is left out of the fingerprint, so that cited figures keep theirs.
-    """
+    def __call__(self, name: str, value: object) -> str | None:
+        return optional(text())(name, value)
 
-    rule: Rule
-    neutral: Any
 
-    def __call__(self, name: str, value: object) -> Any:
-        return self.rule(name, value)
+def file() -> Rule:
+    """A path, or none. Pages, commands and citations give the file's name, never its folder."""
+    return File()
 
 
 def _verbatim(name: str, value: object) -> str | None:
@@ -158,6 +153,11 @@ def _names(name: str, value: Any) -> list[str] | None:
         typed = str(value).split(",")
     listed = value if isinstance(value, list | tuple) else typed
     return optional(lambda *_: [text()(name, one).strip() for one in listed])(name, value)
+
+
+def _marks(name: str, value: Any) -> list[str] | None:
+    """Marks of a missing value. Unlike none, [] says that the file has no such mark."""
+    return [] if str(value).strip() == "[]" else _names(name, value)
 
 
 def _mark(name: str, value: object) -> str | None:
@@ -182,14 +182,15 @@ USUAL: dict[str, Rule] = {
     "replicas": integer(3),
     "samples": integer(),
     "seed": integer(0, MAX_SEED),
-    "dataset": choice(CONTENT_SHA256),
-    "engine": choice(ENGINES),
-    **dict.fromkeys(["path", "data", "encoding"], optional(text())),
+    "dataset": choice(["sample", "full"]),
+    "engine": choice(["compiled", "keras"]),
+    **dict.fromkeys(["path", "data", "new"], file()),
+    "encoding": optional(text()),
     "target": _verbatim,
-    "features": _names,
-    "exclude": Added(_names, None),
-    "drop_incomplete": Added(flag(), False),
-    "header": Added(flag(), True),
+    **dict.fromkeys(["features", "exclude"], _names),
+    "missing": _marks,
+    "skip_lines": optional(list_of(integer(), at_least=0, sort=True)),
+    **dict.fromkeys(["drop_incomplete", "header"], flag()),
     **dict.fromkeys(["separator", "decimal"], _mark),
 }
 USUAL["high_d"] = USUAL["d"]

@@ -13,14 +13,14 @@ import xarray as xr
 from mfsgd import checks
 from mfsgd.checks import BLOW_UP, DivergenceError
 from mfsgd.mnist import data
-from mfsgd.mnist.network import MAX_BATCH_SIZE, Recipe  # noqa: F401 (released notebooks read it)
+from mfsgd.mnist.network import Recipe
+from mfsgd.numerics import VERSIONS
 from mfsgd.runs import ensemble
 from mfsgd.runs.experiment import Experiment
 from mfsgd.runs.seeds import MAX_SEED, streams
 from mfsgd.runs.training import Training
 
-NUMERICS_VERSION = 1
-"""Raise this whenever the draws, the steps or an observable change."""
+NUMERICS_VERSION = VERSIONS["mnist"]
 
 ENGINES = {
     "compiled": "mfsgd.mnist.compiled:CompiledNetwork",

@@ -19,14 +19,14 @@ from mfsgd.model.identity import Identity
 from mfsgd.model.laws.law import TEST_SIZE
 from mfsgd.model.observables import Observables, resolve
 from mfsgd.model.problem import Problem, require_problem
+from mfsgd.numerics import VERSIONS
 from mfsgd.runs import ensemble
 from mfsgd.runs.experiment import Experiment
 from mfsgd.runs.seeds import MAX_SEED
 from mfsgd.runs.training import Training
 from mfsgd.sgd.replica import Network
 
-NUMERICS_VERSION = 1
-"""Raise this whenever the draws, the steps or a built-in observable change."""
+NUMERICS_VERSION = VERSIONS["sgd"]
 
 ENGINES = {
     "compiled": "mfsgd.sgd.compiled:CompiledNetwork",

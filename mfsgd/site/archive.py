@@ -1,7 +1,6 @@
 """What is stored beside the notebooks, so that the site can be built without running them.
 
-Each figure has an archive of its files, which names the record that it was made with. costs.json
-has the time that each command took.
+Each figure has an archive of its files, which names the record that it was made with.
 """
 
 import hashlib
@@ -17,18 +16,22 @@ from mfsgd.runs.files import write_atomically
 FOLDER = "figures"
 """The name of their folder beside the notebooks, and of that of the figures' files on the site."""
 
-KINDS = ("svg", "phone.svg", "csv", "json", "pdf", "png")
 SUFFIX = ".tar.xz"
+_UNSTAMPED = ("chapter", "movable", "shown")
+
+
+def _kinds(record: Mapping[str, Any]) -> list[str]:
+    return ["svg", "phone.svg", *["csv"] * ("table" in record), "json", "pdf", "png"]
 
 
 def _stamp(record: Mapping[str, Any]) -> bytes:
-    told = {key: value for key, value in record.items() if key not in ("chapter", "movable")}
+    told = {key: value for key, value in record.items() if key not in _UNSTAMPED}
     return hashlib.sha256(json.dumps(told, sort_keys=True).encode()).hexdigest().encode()
 
 
 def pack(record: Mapping[str, Any], written: Path, folder: Path) -> None:
     """Store in `folder` the files that a chapter wrote in `written` as it published `record`."""
-    files = {kind: (written / f"{record['name']}.{kind}").read_bytes() for kind in KINDS}
+    files = {kind: (written / f"{record['name']}.{kind}").read_bytes() for kind in _kinds(record)}
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w:xz") as archive:
         for kind, content in (files | {"stamp": _stamp(record)}).items():
@@ -49,7 +52,7 @@ def unpack(record: Mapping[str, Any], folder: Path) -> dict[str, bytes]:
             files = {m.name: file.read() for m in archive if (file := archive.extractfile(m))}
     except (tarfile.TarError, EOFError):
         return {}
-    whole = files.pop("stamp", None) == _stamp(record) and files.keys() == set(KINDS)
+    whole = files.pop("stamp", None) == _stamp(record) and files.keys() == set(_kinds(record))
     return files if whole else {}
 
 
@@ -57,16 +60,3 @@ def prune(folder: Path, names: Iterable[str]) -> None:
     """Remove the archives of all figures but these."""
     for path in set(folder.glob(f"*{SUFFIX}")) - {folder / f"{name}{SUFFIX}" for name in names}:
         path.unlink()
-
-
-def costs(folder: Path) -> dict[str, dict[str, float]]:
-    """Return the "seconds" and "cores" of each command that has been timed."""
-    path = folder / "costs.json"
-    return json.loads(path.read_bytes()) if path.exists() else {}
-
-
-def note_cost(folder: Path, command: str, seconds: float, cores: int) -> None:
-    """Store what a command takes, to two digits."""
-    known = costs(folder) | {command: {"seconds": float(f"{seconds:.2g}"), "cores": cores}}
-    folder.mkdir(exist_ok=True)
-    write_atomically(folder / "costs.json", f"{json.dumps(known, indent=1)}\n".encode())

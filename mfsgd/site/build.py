@@ -1,5 +1,6 @@
 """Build the book, or one chapter's page, in a scratch folder, and publish it if all went well."""
 
+import glob
 import os
 import re
 import shutil
@@ -10,16 +11,18 @@ import time
 from pathlib import Path
 from typing import Any
 
+import matplotlib
 import nbformat
 import yaml
 from nbformat import NotebookNode
 
 from mfsgd import checks, machine
-from mfsgd.book import bundle, config, sources
+from mfsgd.book import bundle, chapter, config, parameters, sources, style
 from mfsgd.runs.files import write_atomically
-from mfsgd.site import archive, folder
+from mfsgd.site import archive, folder, jupyter
 from mfsgd.site.execute import environment, execute
 from mfsgd.site.pdf import require_tex, typeset
+from mfsgd.site.references import References
 
 
 def _say(message: str) -> None:
@@ -30,28 +33,32 @@ def _serialised(notebook: NotebookNode) -> bytes:
     return (nbformat.writes(notebook) + "\n").encode()
 
 
-def _compute(
-    name: str, values: dict[str, Any], workers: int, places: list[Path], counter: str = ""
-) -> bytes:
-    """Execute a chapter, and put it with its figures' files and its cost in each of `places`."""
-    _say(f"{counter}Running {name}")
-    start = time.monotonic()
-    notebook = sources.read(name)
-    with tempfile.TemporaryDirectory(prefix="mfsgd-") as written:
-        variables = {bundle.FOLDER: written, machine.WORKERS: str(workers)}
-        done = execute(notebook, values, name, **variables)
-        executed, seconds = _serialised(done), time.monotonic() - start
-        _say(f"{' ' * len(counter)}{name} took {seconds:.0f} s")
-        if sources.ROOT / "chapters" in places and sources.read(name) != notebook:
-            raise RuntimeError(f"{name} was edited while it ran, so its outputs were not stored")
-        for place in places:
-            for record in sources.figures_in(done):
-                archive.pack(record, Path(written), place / archive.FOLDER)
-                if f"mfsgd run {name}" in (command := record["origin"]["command"]):
-                    cores = min(workers, machine.cores())
-                    archive.note_cost(place / archive.FOLDER, command, seconds, cores)
-            write_atomically(place / f"{name}.ipynb", executed)
-    return executed
+def _compute(name: str, given: dict[str, Any], into: Path, **variables: str) -> NotebookNode:
+    """Check and execute a chapter, which writes its figures' files and its tables in `into`."""
+    notebook, title = sources.read(name), sources.path_of(name).stem
+    checked, start = parameters.check(notebook, given), time.monotonic()
+    values, shown = (
+        {key: each[key] for key in given} for each in (checked.parameters, checked.shown)
+    )
+    _say(f"Running {title}")
+    into.mkdir()
+    variables |= {bundle.FOLDER: str(into / archive.FOLDER), chapter.OUTPUT: str(into)}
+    done = execute(notebook, values, shown, title, **variables)
+    _say(f"{title} took {time.monotonic() - start:.0f} s")
+    return done
+
+
+def _store(done: NotebookNode, written: Path, path: Path) -> None:
+    """Keep an executed chapter as `path`, with the figures' files that it wrote."""
+    for record in sources.figures_in(done):
+        archive.pack(record, written / archive.FOLDER, path.parent / archive.FOLDER)
+    write_atomically(path, _serialised(done))
+
+
+def _refresh(name: str, done: NotebookNode, written: Path) -> None:
+    if [cell.source for cell in sources.read(name).cells] != [cell.source for cell in done.cells]:
+        raise RuntimeError(f"{name} was edited while it ran, so its outputs were not stored")
+    _store(done, written, sources.path_of(name))
 
 
 def _render(stage: Path, builder: str = "html") -> Path:
@@ -75,11 +82,9 @@ def _render(stage: Path, builder: str = "html") -> Path:
     return stage / "_build" / builder
 
 
-def _stores(refresh: bool) -> list[Path]:
-    """Return the folder of the stored outputs, if they are to be rewritten."""
+def _require_checkout(refresh: bool) -> None:
     if refresh and not sources.IN_CHECKOUT:
         raise ValueError("--refresh rewrites the chapters, so it needs a checkout of the project")
-    return [sources.ROOT / "chapters"] * refresh
 
 
 def _stage_book(stage: Path, stored: bool = True) -> None:
@@ -111,58 +116,65 @@ def build(
 
     Every chapter runs once, or none if `stored`. Return the site's first page, and then the PDF.
     """
-    stores = _stores(refresh)
+    _require_checkout(refresh)
     folder.require_usable(out / "html")
     if pdf:
         require_tex()
         folder.require_usable(out / "pdf")
     names = [] if stored else sources.chapters()
     for name in names:
-        sources.check(sources.read(name), {})
+        parameters.check(sources.read(name), {})
     made = [out / "html" / "index.html"]
     with tempfile.TemporaryDirectory(prefix="mfsgd-") as scratch:
-        stage = Path(scratch)
+        stage = Path(scratch, "book")
+        stage.mkdir()
         _stage_book(stage, stored)
-        for i, name in enumerate(names, start=1):
-            places = [stage / "chapters", *stores]
-            _compute(name, {}, machine.workers(), places, f"[{i}/{len(names)}] ")
-        for store in stores:
-            archive.prune(store / archive.FOLDER, sources.figures())
-        folder.publish(_render(stage), out / "html")
+        for name in names:
+            done = _compute(name, {}, written := Path(scratch, name))
+            _store(done, written, stage / "chapters" / f"{name}.ipynb")
+            if refresh:
+                _refresh(name, done, written)
+        if refresh:
+            archive.prune(sources.ROOT / "chapters" / archive.FOLDER, sources.figures())
+        site = _render(stage)
+        for path in (stage / "chapters").glob("*.ipynb"):
+            notebook = sources.read(str(path))
+            plain = jupyter.plain(
+                notebook, References(notebook, path.stem, sources.bibliographies())
+            )
+            (site / "_sources" / "chapters" / path.name).write_bytes(_serialised(plain))
+        folder.publish(site, out / "html")
         if pdf:
             try:
                 made.append(_print(stage, out / "pdf"))
             except (RuntimeError, OSError) as error:
-                site = f"The site was built: {made[0].absolute()}"
-                raise RuntimeError(f"the PDF failed: {error}\n{site}") from None
+                built = f"The site was built: {made[0].absolute()}"
+                raise RuntimeError(f"the PDF failed: {error}\n{built}") from None
     return made
 
 
-def _title(page: str) -> str:
-    """Return the first heading of a page, given its name in chapters/."""
-    if page in sources.chapters():
-        text = "\n".join(c.source for c in sources.read(page).cells if c.cell_type == "markdown")
-    else:
-        text = (sources.ROOT / "chapters" / page).with_suffix(".md").read_text("utf-8")
-    return next((line[2:] for line in text.splitlines() if line.startswith("# ")), page)
-
-
-def _stage_alone(name: str, stage: Path) -> None:
-    """Set up a book of one chapter and the references that it cites."""
-    chapters = sources.ROOT / "chapters"
-    for path in [chapters / "references.md", *chapters.glob("*.bib")]:
+def _page(name: str, notebook: NotebookNode, written: Path, bibliographies: list[Path]) -> Path:
+    """Build a book of one chapter and the references that it cites, and return its folder."""
+    stage = written.with_name("book")
+    stage.mkdir()
+    for path in [sources.ROOT / "chapters" / "references.md", *bibliographies]:
         shutil.copyfile(path, stage / path.name)
-    for path in chapters.glob(f"{archive.FOLDER}/*.json"):
-        (stage / archive.FOLDER).mkdir(exist_ok=True)
-        shutil.copy(path, stage / archive.FOLDER)
+    _store(notebook, written, stage / f"{name}.ipynb")
     settings = config.read()
     settings["html"]["baseurl"] = ""  # this page is not the one at the site's address
-    absent = {page: _title(page) for page in sources.pages() if page not in (name, "references")}
-    settings["sphinx"]["config"] |= {"mfsgd_absent_pages": absent, "mfsgd_stored": False}
-    settings["bibtex_bibfiles"] = ["references.bib"]
+    settings["sphinx"]["config"]["mfsgd_stored"] = False
     contents = {"format": "jb-book", "root": name, "chapters": [{"file": "references"}]}
     for file, content in (("_config.yml", settings), ("_toc.yml", contents)):
         (stage / file).write_text(yaml.safe_dump(content), encoding="utf-8")
+    return _render(stage)
+
+
+def _require_sheet(sheet: Path) -> str:
+    try:
+        matplotlib.rc_params_from_file(sheet, fail_on_error=True)
+    except (OSError, ValueError, KeyError) as error:
+        raise ValueError(f"--style: {sheet} is not a matplotlib style sheet: {error}") from None
+    return str(sheet.absolute())
 
 
 def run(
@@ -172,25 +184,40 @@ def run(
     *,
     refresh: bool = False,
     workers: int | None = None,
+    page: bool = True,
+    sheet: Path | None = None,
 ) -> list[Path]:
-    """Run one chapter with the given values, and return its notebook and page in `out`/`name`."""
-    stores = _stores(refresh)
+    """Run a chapter, or the notebook at a path, and return its notebook and any page in `out`."""
+    _require_checkout(refresh)
     workers = machine.workers() if workers is None else workers
     checks.integer("workers", workers, high=max(64, 4 * machine.cores()))
-    if refresh and given:
-        raise ValueError("--refresh stores the outputs at the defaults, so it takes no parameters")
-    values = sources.check(sources.read(name), given)
-    folder.require_usable(out / name)
+    source, variables = sources.path_of(name), {machine.WORKERS: str(workers)}
+    stem, target, bibliographies = source.stem, out / source.stem, sources.bibliographies()
+    if name not in sources.chapters():
+        variables[chapter.NOTEBOOK] = str(source)
+        bibliographies += source.parent.glob(f"{glob.escape(stem)}.bib")
+    if refresh and (given or sheet or chapter.NOTEBOOK in variables):
+        raise ValueError("--refresh stores a chapter of the book as it is: it takes no parameters")
+    if source.resolve().is_relative_to(target.resolve()):
+        raise ValueError(f"--out: the results would replace {name} itself. Choose another folder")
+    variables |= {style.OWN_STYLE: _require_sheet(sheet)} if sheet else {}
+    folder.require_usable(target)
     with tempfile.TemporaryDirectory(prefix="mfsgd-") as scratch:
-        stage = Path(scratch)
-        _stage_alone(name, stage)
-        executed = _compute(name, values, workers, [stage, *stores])
+        written = Path(scratch, "written")
+        done = _compute(name, given, written, **variables)
+        references = References(done, name, bibliographies)
+        plain = _serialised(jupyter.plain(done, references))
         try:
-            pages = _render(stage)
-            shutil.copy(pages / "_sources" / f"{name}.ipynb", pages)
-            folder.publish(pages, out / name)
+            if refresh:
+                _refresh(name, done, written)
+            if page:
+                site = _page(stem, jupyter.alone(done, references), written, bibliographies)
+                (site / "_sources" / f"{stem}.ipynb").write_bytes(plain)
+                shutil.copytree(site, written, dirs_exist_ok=True)
+            (written / f"{stem}.ipynb").write_bytes(plain)
+            folder.publish(written, target, results=(".ipynb", ".csv") if page else ("",))
         except (RuntimeError, OSError) as error:
-            with tempfile.NamedTemporaryFile(prefix=name, suffix=".ipynb", delete=False) as kept:
-                kept.write(executed)
+            with tempfile.NamedTemporaryFile(prefix=stem, suffix=".ipynb", delete=False) as kept:
+                kept.write(plain)
             raise RuntimeError(f"{error}\nThe executed notebook is kept as {kept.name}") from None
-    return [out / name / f"{name}{suffix}" for suffix in (".ipynb", ".html")]
+    return [target / f"{stem}{suffix}" for suffix in (".ipynb", ".html")[: 1 + page]]

@@ -1,13 +1,19 @@
 """Compare what a chapter has just published with what its notebook stores."""
 
+import base64
+import io
 from collections.abc import Iterator
-from itertools import zip_longest
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from matplotlib.testing.compare import calculate_rms
+from PIL import Image
 
-from mfsgd.book import record
 from mfsgd.book.sources import record_of
+
+LEVELS = 200
+"""A picture's root mean square change, in levels of 255, may be this many times its tolerance."""
 
 
 def _results(new: dict[str, Any], old: dict[str, Any]) -> Iterator[str]:
@@ -23,35 +29,57 @@ def _results(new: dict[str, Any], old: dict[str, Any]) -> Iterator[str]:
             yield f"{a['text']!r}, but {b['text']!r} is stored"
 
 
+def _table(new: str, old: str, tolerance: float) -> Iterator[str]:
+    fresh, stored = (pd.read_csv(io.StringIO(text)) for text in (new, old))
+    if list(fresh) != list(stored) or len(fresh) != len(stored):
+        yield f"{len(fresh)} rows of {list(fresh)}, but {len(stored)} of {list(stored)} are stored"
+        return
+    for name in fresh:
+        a, b = fresh[name], stored[name]
+        differ = (a != b) & ~(a.isna() & b.isna())
+        if differ.any() and {a.dtype.kind, b.dtype.kind} <= {"i", "f"}:
+            finite = b[np.isfinite(b)]
+            # A column that hardly varies is measured against its size.
+            span = max(finite.max() - finite.min(), finite.abs().max() / 10) or 1
+            if not (moved := (a - b)[differ].abs().max(skipna=False) / span) <= tolerance:
+                yield f"{name} moved by {moved:.2g} of its span (tolerance {tolerance:g})"
+        elif differ.any():
+            yield f"{name} holds {a[differ].iloc[0]!r}, but {b[differ].iloc[0]!r} is stored"
+
+
 def _figure(new: dict[str, Any], old: dict[str, Any]) -> Iterator[str]:
-    for key in ("caption", "alt", "title", "bars", "methods"):
+    for key in ("caption", "alt", "title", "bars", "methods", "columns"):
         if new.get(key) != old.get(key):
-            yield f"the {key} has changed"
+            yield f"its {key} must be stored again"
     for key in ("fingerprint", "command"):
-        if new["origin"][key] != (stored := old.get("origin", {}).get(key)):
-            yield f"the {key} is {new['origin'][key]}, but {stored} is stored"
-    for now, stored in zip_longest(new["words"], old.get("words", [])):
-        if now != stored:
-            yield f"it says {now!r}, but {stored!r} is stored"
-    for name in sorted(new["series"].keys() ^ old["series"].keys()):
-        yield f"{name} is {'new' if name in new['series'] else 'missing'}"
-    for name in sorted(new["series"].keys() & old["series"].keys()):
-        (_, a), (span, b) = record.read(new["series"][name]), record.read(old["series"][name])
-        if len(a) != len(b):
-            yield f"{name} has {len(a)} values, but {len(b)} are stored"
-        elif (moved := np.abs(a - b).max() / span) > new["tolerance"]:
-            yield f"{name} moved by {moved:.2g} of its axis (tolerance {new['tolerance']:g})"
+        if new["origin"][key] != old["origin"][key]:
+            yield f"the {key} is {new['origin'][key]}, but {old['origin'][key]} is stored"
+    tolerance = min(new["tolerance"], old["tolerance"])
+    if "table" in new and "table" in old:
+        yield from _table(new["table"], old["table"], tolerance)
+    a, b = (
+        np.array(Image.open(io.BytesIO(base64.b64decode(each["png"]))).convert("RGB"), np.int16)
+        for each in (new, old)
+    )
+    rms = calculate_rms(a, b) if a.shape == b.shape else np.inf
+    if rms > LEVELS * tolerance:
+        yield f"the picture has changed, by {rms:.2g} levels (tolerance {LEVELS * tolerance:g})"
+
+
+def _records(outputs: list[Any]) -> list[dict[str, Any]]:
+    """Captions are compared with their figures, and nbval sees a warning on stderr."""
+    published = [o for o in outputs if record_of(o).get("kind") in ("number", "table", "figure")]
+    return [record_of(output) | {"png": output["data"].get("image/png")} for output in published]
 
 
 def differences(fresh: list[Any], stored: list[Any]) -> list[str]:
     """Describe each way in which one cell's records differ by more than their tolerances."""
-    new, old = ([r for r in map(record_of, outputs) if r] for outputs in (fresh, stored))
+    new, old = _records(fresh), _records(stored)
     names = [[f"{r['kind']} {r['name']}" for r in records] for records in (new, old)]
     if names[0] != names[1]:
         return [f"the cell published {names[0]}, but {names[1]} is stored"]
-    found: list[str] = []
-    for name, a, b in zip(names[0], new, old, strict=True):
-        if a["kind"] != "caption":
-            compare = _figure if a["kind"] == "figure" else _results
-            found += (f"{name}: {difference}" for difference in compare(a, b))
-    return found
+    return [
+        f"{name}: {difference}"
+        for name, a, b in zip(names[0], new, old, strict=True)
+        for difference in (_figure if a["kind"] == "figure" else _results)(a, b)
+    ]

@@ -1,21 +1,27 @@
 """Execute a chapter through papermill, in a kernel of the calling interpreter."""
 
+import copy
 import logging
 import os
 import re
 import sys
 import tempfile
-from pathlib import Path
 from typing import Any
 
 import nbformat
+import papermill
 from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
+from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
+from papermill.translators import PythonTranslator
 
-from mfsgd.book import sources
+from mfsgd.book import markup, sources
 
 KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
+_WARNING = re.compile(r"(?m)^[^\r\n]*:\d+: (\w*Warning): (.*)\n(?:  .*\n)?")
+"""A warning as Python prints it, with a kernel's path before it and a line of code below."""
+_OURS = ("SolverWarning", "AccuracyWarning", "TableWarning")
 
 
 def environment() -> dict[str, str]:
@@ -45,6 +51,7 @@ class _Terminal:
     """Passes on a chapter's stderr: its warnings always, its progress bars to a terminal."""
 
     def write(self, text: str) -> None:
+        text = _WARNING.sub(r"Warning: \2\n", text)
         if not sys.stderr.isatty():
             text = re.sub(r"\r[^\r\n]*\n?|\x1b\[A", "", text)
         if text.strip() or sys.stderr.isatty():
@@ -60,7 +67,17 @@ def is_noise(output: Any) -> bool:
     return widget or output.get("name") == "stderr"
 
 
-def _tidy(notebook: NotebookNode) -> NotebookNode:
+def _kept(output: NotebookNode) -> list[NotebookNode]:
+    """Return an output or, for a log, the solver's and the reader's warnings in it."""
+    if not is_noise(output):
+        return [output]
+    said = [text for kind, text in _WARNING.findall(output.get("text", "")) if kind in _OURS]
+    shown = ({"text/markdown": f"**Warning:** {markup.literal(text)}."} for text in said)
+    record = {"mfsgd": {"kind": "warning"}}
+    return [nbformat.v4.new_output("display_data", data, metadata=record) for data in shown]
+
+
+def _tidy(notebook: NotebookNode, shown: dict[str, Any]) -> NotebookNode:
     """Remove what differs from one run to the next: times, paths, versions and progress bars."""
     notebook.metadata = nbformat.from_dict(
         {"kernelspec": KERNEL, "language_info": {"name": "python", "pygments_lexer": "ipython3"}}
@@ -71,20 +88,24 @@ def _tidy(notebook: NotebookNode) -> NotebookNode:
         if not cell.metadata.get("tags"):
             cell.metadata.pop("tags", None)
         if cell.cell_type == "code":
-            cell.outputs = [output for output in cell.outputs if not is_noise(output)]
+            cell.outputs = [kept for output in cell.outputs for kept in _kept(output)]
+        if "injected-parameters" in cell.metadata.get("tags", []) and shown:
+            cell.source = PythonTranslator.codify(shown)
+            cell.update({"id": "injected"} if "id" in cell else {})
     return notebook
 
 
 def execute(
-    notebook: NotebookNode, values: dict[str, Any], name: str, **variables: str
+    notebook: NotebookNode,
+    values: dict[str, Any],
+    shown: dict[str, Any],
+    name: str,
+    **variables: str,
 ) -> NotebookNode:
     """Return the notebook executed with `values`, or raise RuntimeError with the cause.
 
-    `variables` are added to the kernel's environment.
+    It states them as they are in `shown`. `variables` are added to the kernel's environment.
     """
-    import papermill
-    from nbclient.exceptions import DeadKernelError
-
     with tempfile.TemporaryDirectory(prefix="mfsgd-") as scratch:
         # A fresh profile keeps the user's IPython start-up files out of the results.
         variables["IPYTHONDIR"] = scratch
@@ -93,11 +114,9 @@ def execute(
             def __init__(self, **options: Any) -> None:
                 super().__init__(**options, kernel_spec_manager=_OwnSpec(variables))
 
-        source = Path(scratch) / "chapter.ipynb"
-        nbformat.write(notebook, source)
         try:
             executed = papermill.execute_notebook(
-                source,
+                copy.deepcopy(notebook),
                 None,
                 parameters=values,
                 kernel_name="python3",
@@ -116,4 +135,4 @@ def execute(
             raise
         except DeadKernelError:
             raise RuntimeError(f"{name} failed: its kernel died, perhaps for memory") from None
-    return _tidy(executed)
+    return _tidy(executed, shown)

@@ -1,19 +1,13 @@
-"""A Sphinx extension: the book's figures, and pages that stand alone."""
+"""A Sphinx extension: the book's figures, and a site that is small and needs no network."""
 
 import re
 from pathlib import Path
 from typing import Any
 
 from docutils import nodes
-from sphinx import addnodes
 from sphinx.application import Sphinx
 from sphinx.config import Config
 from sphinx.transforms import SphinxTransform
-from sphinx.transforms.post_transforms import SphinxPostTransform
-
-from mfsgd.book import sources
-
-_KINDS = {"numref": "a figure", "eq": "an equation", "prf": "a statement"}
 
 
 class _Verbatim(SphinxTransform):
@@ -29,38 +23,6 @@ class _Verbatim(SphinxTransform):
             if "cell_output" in output["classes"]:
                 for paragraph in output.findall(nodes.paragraph):
                     paragraph["support_smartquotes"] = False
-
-
-class _OutsideReferences(SphinxPostTransform):
-    """On a page built alone, put words in place of each reference to the rest of the book."""
-
-    default_priority = 4
-
-    def run(self, **options: Any) -> None:
-        titles = self.config.mfsgd_absent_pages
-        if not titles:
-            return
-        here, figures = self.env.domaindata["std"]["anonlabels"], sources.figures()
-        for node in list(self.document.findall(addnodes.pending_xref)):
-            target = node["reftarget"].split("#")[0].removesuffix(".ipynb").removesuffix(".md")
-            page = target.removeprefix("/chapters/").split("-")[0]
-            page = target if target in titles else page
-            # The paper's figures have labels of their own, such as fig2.
-            is_figure = target in figures or re.fullmatch(r"fig\d[\w-]*", target)
-            page = figures[target]["chapter"] if target in figures else page
-            if target in here or node.get("refdomain") == "cite":
-                continue
-            if page not in titles and not (is_figure and target not in figures):
-                continue
-            words = f"“{titles[page]}”" if page in titles else "the book"
-            if node.get("refexplicit") and "%s" not in node.astext():
-                words = node.astext()
-            elif is_figure:
-                words = f"a figure of {words}"
-            elif "-" in target and target not in titles:
-                kind = _KINDS.get(node["reftype"]) or _KINDS.get(node["refdomain"], "a section")
-                words = f"{kind} of {words}"
-            node.replace_self(nodes.inline(words, words))
 
 
 def _configure(app: Sphinx, config: Config) -> None:
@@ -94,12 +56,10 @@ def _keep_bars(app: Sphinx, what: str, name: str, obj: Any, options: Any, lines:
 
 
 def setup(app: Sphinx) -> dict[str, Any]:
-    app.add_config_value("mfsgd_absent_pages", {}, "env")
     app.add_css_file("mfsgd.css")
     app.setup_extension("mfsgd.site.figures")
     app.setup_extension("mfsgd.site.gallery")
     app.add_transform(_Verbatim)
-    app.add_post_transform(_OutsideReferences)
     app.setup_extension("sphinx.ext.autodoc")
     app.connect("autodoc-process-docstring", _keep_bars, priority=900)
     app.connect("config-inited", _configure)

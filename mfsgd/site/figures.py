@@ -16,17 +16,15 @@ from sphinx.util import logging
 from sphinx.util.osutil import relative_uri
 
 from mfsgd.book import citation, sources
-from mfsgd.book.chapter import HIDDEN
-from mfsgd.book.sources import record_of
+from mfsgd.book.sources import HIDDEN, record_of
 from mfsgd.site import archive, panel
-from mfsgd.site.execute import is_noise
 
 
 def _figure_cell(record: dict[str, Any]) -> NotebookNode:
     name = record["name"]
     options = f":name: {name}\n:alt: {json.dumps(record['alt'], ensure_ascii=False)}"
     return nbformat.v4.new_markdown_cell(
-        f"````{{glue:figure}} {name}\n{options}\n\n{record['caption']}\n````"
+        f"````{{glue:figure}} {name}\n{options}\n\n{record.get('shown', record['caption'])}\n````"
     )
 
 
@@ -39,7 +37,7 @@ def _lay_out(cell: NotebookNode) -> list[NotebookNode]:
             output.data = {HIDDEN + "image/png": output.data["image/png"]}
             output.metadata = {"scrapbook": {"name": record["name"], "mime_prefix": HIDDEN}}
             figures.append(_figure_cell(record))
-        if record.get("kind") != "caption" and not is_noise(output):
+        if record.get("kind") != "caption":
             outputs.append(output)
     cell.outputs = outputs
     return [cell, *figures]
@@ -66,7 +64,7 @@ def _attach(app: Sphinx, document: nodes.document) -> None:
         if not isinstance(figure, nodes.figure):
             message = f"the anchor of figure {name} is taken by a heading or a label"
             logging.getLogger(__name__).warning(message, location=app.env.docname)
-        elif "origin" in record:
+        else:
             figure["mfsgd"] = record
 
 
@@ -107,8 +105,7 @@ class _Finish(SphinxPostTransform):
             for_phones(next(figure.findall(nodes.image)), links["phone.svg"], files["phone.svg"])
         if "movable" in record:
             figure.insert(0, nodes.raw("", record["movable"], format="html"))
-        cost = archive.costs(stored).get(origin["command"])
-        beneath = nodes.raw("", panel.html(record, chapter, links, cost), format="html")
+        beneath = nodes.raw("", panel.html(record, chapter, links), format="html")
         figure.parent.insert(figure.parent.index(figure) + 1, beneath)
 
     def _in_print(self, figure: nodes.figure, record: dict[str, Any]) -> None:

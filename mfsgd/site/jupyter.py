@@ -1,144 +1,118 @@
-"""A Sphinx extension: the notebooks for download, with the book's markup in plain Markdown."""
+"""An executed chapter for a reader outside the book: in Jupyter, or on a page of its own."""
 
+import copy
 import re
-from collections import defaultdict
-from collections.abc import Callable, Mapping
-from pathlib import Path
-from typing import Any
 
-import nbformat
-from docutils import nodes
-from sphinx import addnodes
-from sphinx.application import Sphinx
-from sphinx.transforms.post_transforms import SphinxPostTransform
+from nbformat import NotebookNode
+from nbformat.v4 import new_code_cell, new_markdown_cell
 
-from mfsgd.book import citation, sources
-from mfsgd.book.chapter import _plain
+from mfsgd.book import config, markup
+from mfsgd.book.sources import record_of
+from mfsgd.site.references import References
 
 NOTE = (
-    "*The numbers in the prose are those of the run that made this notebook. If you change a "
-    "parameter and run it again, the figures, captions and tables follow, and the prose does not.*"
+    "*To run this notebook, install `mfsgd` in the environment of its kernel: `pip install .` in a "
+    "copy of the book's source{}. The numbers in the prose are those of the run that made it. If "
+    "you change a parameter and run it again, the figures, captions and tables follow, and the "
+    "prose does not.*"
 )
 
-_GROUP = r"\s*(?:\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*)\}|(\\[a-zA-Z]+|\w))"
 _DIRECTIVE = re.compile(r"(?ms)^(`{3,}|:{3,})\{([\w:-]+)\} *([^\n]*)\n((?::[^\n]+\n)*)(.*?)^\1 *$")
-_ROLE = re.compile(r"\{([\w:-]+)\}`([^`]+)`")
-
-_words: dict[str, dict[tuple[str, str], str]] = defaultdict(dict)
-"""For each page, what each reference on it came to, under the last word of its role and its aim."""
+_LINK = re.compile(r"(?<!!)\[([^][]+)\]\((?:([\w./-]+)\.(?:md|ipynb))?(#[\w-]+)?(?<!\()\)")
 
 
-class _Mark(SphinxPostTransform):
-    """Wrap each reference, so that its words can be found once it is resolved."""
+def _unlinked(text: str) -> str:
+    """Point links to the book's pages at the site or, while it has no address, drop them."""
+    site = config.read()["html"]["baseurl"]
 
-    default_priority = 2
-    formats = ("html",)
+    def link(found: re.Match[str]) -> str:
+        address = f"{site}chapters/{found[2]}.html{found[3] or ''}"
+        return f"[{found[1]}]({address})" if site and found[2] else found[1]
 
-    def run(self, **options: Any) -> None:
-        if str(self.env.doc2path(self.env.docname)).endswith(".ipynb"):
-            for node in list(self.document.findall(addnodes.pending_xref)):
-                mark = nodes.inline(mfsgd_reference=(node["reftype"], node["reftarget"].lower()))
-                node.parent.replace(node, mark)
-                mark += node
+    return _LINK.sub(link, text)
 
 
-def _collect(app: Sphinx, document: nodes.document, page: str) -> None:
-    words = _words[page]
-    for mark in list(document.findall(nodes.inline)):
-        if key := mark.get("mfsgd_reference"):
-            words[key] = mark.astext()
-            mark.parent.replace(mark, mark.children)
+def alone(notebook: NotebookNode, references: References) -> NotebookNode:
+    """Return a chapter with words in place of each reference to the rest of the book."""
+
+    def role(found: re.Match[str]) -> str:
+        away = found[1] in ("doc", "eq", "numref", "ref", "prf:ref")
+        away = away and references.target(found) not in references.here
+        return references.words(found) if away else found[0]
+
+    result = copy.deepcopy(notebook)
+    for cell in result.cells:
+        if cell.cell_type == "markdown":
+            cell.source = _unlinked(markup.ROLE.sub(role, cell.source))
+        for record in map(record_of, cell.get("outputs", [])):
+            if "caption" in record:
+                record["shown"] = markup.ROLE.sub(role, record["caption"])
+    return result
 
 
-def _expand(text: str, macros: Mapping[str, Any]) -> str:
-    """Write out the book's macros, each given as `body` or `[body, arguments]`."""
-    for name, macro in macros.items():
-        body, count = (macro, 0) if isinstance(macro, str) else macro
-
-        def written(use: re.Match[str], body: str = body) -> str:
-            return re.sub(r"#(\d)", lambda n: use[2 * int(n[1]) - 1] or use[2 * int(n[1])], body)
-
-        pattern, found = rf"(?<!\\)\\{name}(?![a-zA-Z]){_GROUP * count}", 1
-        while found:
-            text, found = re.subn(pattern, written, text)
-    return text
-
-
-def _blocks(text: str, number: Callable[[str], str]) -> str:
-    """Turn statements into headed quotations, and fold what the book folds."""
+def _blocks(text: str, here: dict[str, str]) -> str:
+    """Turn directives into plain Markdown. Jupyter takes a quotation's > into its equations."""
 
     def block(found: re.Match[str]) -> str:
         _, kind, title, options, body = found.groups()
-        body, label = _blocks(body, number).strip(), re.search(r":label: *(\S+)", options)
+        body, label = _blocks(body, here).strip(), re.search(r":label: *(\S+)", options)
         if kind == "math":
             return f"$$\n{body}\n$$" + (f" ({label[1]})" if label else "")
         if kind in ("code", "code-block"):
             return f"```{title}\n{body}\n```"
-        name = f"{kind.removeprefix('prf:').capitalize()} {number(label[1]) if label else ''}"
-        if kind.startswith("prf:"):
-            title = f"{name.strip()} ({title})" if title else name
-        title = title.strip() or name.strip()
-        if "dropdown" in kind + options:
-            return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
-        return "\n".join(f"> {line}".rstrip() for line in f"**{title}**\n\n{body}".split("\n"))
+        if kind == "index":
+            return ""
+        name = here[label[1]] if label else kind.removeprefix("prf:").capitalize()
+        title = f"{name} ({title})" if kind.startswith("prf:") and title else title or name
+        return f"---\n\n**{title}**\n\n{body}\n\n---"
 
     return _DIRECTIVE.sub(block, text)
 
 
-def _rewrite(app: Sphinx, page: str, path: Path) -> None:
-    notebook = nbformat.read(app.env.doc2path(page), as_version=4)
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    records = [record for record in map(sources.record_of, outputs) if "results" in record]
-    glued = {record["name"]: record["results"][0]["text"] for record in records}
-    macros = (app.config.mathjax3_config or {}).get("tex", {}).get("macros", {})
-    counted = app.env.toc_fignumbers.get(page, {}).values()
-    numbers = {key: ".".join(map(str, n)) for kind in counted for key, n in kind.items()}
+def _with_room_to_work(cells: list[NotebookNode]) -> list[NotebookNode]:
+    """Put an empty cell in the place of each solution, and the solutions at the end."""
+    result, solutions = [], list[str]()
+    for cell in cells:
+        start = 0
+        for found in _DIRECTIVE.finditer(cell.source) if cell.cell_type == "markdown" else ():
+            if found[3].startswith("Solution"):
+                solutions.append(f"**Exercise {len(solutions) + 1}.**\n{found[5]}")
+                result += [new_markdown_cell(cell.source[start : found.start()]), new_code_cell()]
+                start = found.end()
+        if not start or cell.source[start:].strip():
+            result.append(new_markdown_cell(cell.source[start:]) if start else cell)
+    return result + [new_markdown_cell(text) for text in solutions and ["## Solutions", *solutions]]
 
-    def number(label: str) -> str:
-        return numbers.get(label) or numbers.get(nodes.make_id(label), "")
+
+def plain(notebook: NotebookNode, references: References) -> NotebookNode:
+    """Return a chapter with the same code, and with the book's markup in plain Markdown."""
+    result = copy.deepcopy(notebook)
+    outputs = [output for cell in result.cells for output in cell.get("outputs", [])]
+    glued = {r["name"]: r["results"][0]["text"] for r in map(record_of, outputs) if "results" in r}
 
     def role(found: re.Match[str]) -> str:
-        kind, aim = found[1].rpartition(":")[2], " ".join(found[2].split())
         if found[1].startswith("glue"):
-            return _plain(glued.get(aim, aim))
-        if (own := re.fullmatch(r"(.+?) *<.+>", aim)) and "%s" not in aim:
-            return own[1]
-        words = _words[page].get((kind, aim.rpartition("<")[2].rstrip(">").lower()), aim)
-        return f"“{words}”" if kind == "doc" and not words.startswith("“") else words
+            return markup.literal(glued.get(found[2], found[2]))
+        return references.words(found)
 
     def tag(found: re.Match[str]) -> str:
-        n = number(f"equation-{found[1]}")
-        return f"\\tag{{{n}}} $$" if n else "$$"
+        return f"\\tag{{{references.here[found[1]].strip('()')}}} $$"
 
-    def plain(text: str) -> str:
-        text = re.sub(r"(?m)^\([\w-]+\)=\n", "", _blocks(_expand(text, macros), number))
-        return _ROLE.sub(role, re.sub(r"(?m)\$\$ *\(([\w-]+)\) *$", tag, text))
-
-    for cell in notebook.cells:
+    result.cells = _with_room_to_work(result.cells)
+    for number, cell in enumerate(result.cells):
+        if "id" in cell:  # a new cell's is random, and the same run must give the same file
+            cell.id, result.nbformat_minor = f"cell-{number}", 5
         if cell.cell_type == "markdown":
-            cell.source = plain(cell.source)
-        elif {"hide-input", "hide-cell"} & set(cell.metadata.get("tags", [])):
+            text = _blocks(markup.expand(_unlinked(cell.source)), references.here)
+            text = re.sub(r"(?m)\$\$ *\(([\w-]+)\) *$", tag, text)
+            cell.source = markup.ROLE.sub(role, re.sub(r"(?m)^\([\w-]+\)=\n", "", text)).strip()
+        elif {"hide-input", "hide-cell", "remove-input"} & set(cell.metadata.get("tags", [])):
             cell.metadata["jupyter"] = {"source_hidden": True}
     for output in outputs:
-        record = sources.record_of(output)
-        if record.get("kind") in ("caption", "table"):
-            n = record["kind"] == "caption" and number(citation.anchor(record["name"]))
-            text = plain(output.data["text/markdown"])
-            output.data["text/markdown"] = f"**Fig. {n}** {text}" if n else text
-    if notebook.cells[0].cell_type == "markdown":
-        notebook.cells[0].source += f"\n\n{NOTE}"
-    nbformat.write(notebook, path)
-
-
-def _finish(app: Sphinx, error: Exception | None) -> None:
-    for page in _words if error is None else ():
-        if (path := Path(app.outdir, "_sources", f"{page}.ipynb")).exists():
-            _rewrite(app, page, path)
-    _words.clear()
-
-
-def setup(app: Sphinx) -> dict[str, Any]:
-    app.add_post_transform(_Mark)
-    app.connect("doctree-resolved", _collect)
-    app.connect("build-finished", _finish)
-    return {"parallel_read_safe": True}
+        if (record := record_of(output)).get("kind") == "caption":
+            caption = output.data["text/markdown"]
+            output.data["text/markdown"] = f"**{references.here[record['name']]}** {caption}"
+    if result.cells[0].cell_type == "markdown":
+        address = config.read()["repository"]["url"]
+        result.cells[0].source += "\n\n" + NOTE.format(address and f", from <{address}>")
+    return result

@@ -27,7 +27,7 @@ def _link(address: str, words: str, attributes: str = "") -> str:
 def _downloads(files: Mapping[str, str]) -> str:
     links = [_link(files[k], words, " download") for k, words in DOWNLOADS.items() if k in files]
     row = f'<p class="mfsgd-downloads">{" ".join(links)}</p>'
-    if len(links) < len(DOWNLOADS):
+    if "pdf" not in files:
         row += "<p>The other files are not stored. The command below writes them.</p>"
     return row
 
@@ -39,21 +39,7 @@ def _settings(origin: Mapping[str, Any]) -> str:
     return f'<ul class="mfsgd-settings">{items}</ul>' if items else "None"
 
 
-def _cost(cost: Mapping[str, float] | None) -> str:
-    if not cost:
-        return ""
-    seconds, cores = cost["seconds"], cost["cores"]
-    size, unit = (3600, "h") if seconds > 7200 else (60, "min") if seconds > 90 else (1, "s")
-    time = f"{float(f'{seconds / size:.2g}'):g} {unit} on {cores} core{'s' * (cores > 1)}"
-    return f"<p>About {time} of the machine that made this figure.</p>"
-
-
-def html(
-    record: Mapping[str, Any],
-    chapter: str | None,
-    files: Mapping[str, str],
-    cost: Mapping[str, float] | None,
-) -> str:
+def html(record: Mapping[str, Any], chapter: str | None, files: Mapping[str, str]) -> str:
     """Return the panel of a figure in a `chapter` of the book or, with None, of a rerun.
 
     `files` gives, under its suffix, the address of each file that there is to download.
@@ -64,7 +50,7 @@ def html(
     identity += f"<p>{_link('#' + citation.anchor(name), name)}, "
     identity += f"with fingerprint {_code(origin['fingerprint'])}.</p>"
     if chapter is None:
-        identity += "<p>This is a rerun, and not the book's figure: its settings differ.</p>"
+        identity += "<p>This is a rerun, and not the book's figure.</p>"
     elif address := citation.address(name, chapter):
         identity += f"<p>{_link(address, address)}</p>"
     numerics = ", ".join(f"{part} {number}" for part, number in sorted(origin["numerics"].items()))
@@ -76,7 +62,7 @@ def html(
         "Download": _downloads(files),
         "Settings": _settings(origin),
         "Made with": f"<p>{made}</p>",
-        "Remake": _to_copy(origin["command"]) + _cost(cost),
+        "Remake": _to_copy(origin["command"]),
         "Cite it": _to_copy(own),
         "and its sources": _to_copy("\n\n".join(others)),
     }

@@ -15,9 +15,6 @@ from mfsgd.theory.prediction import Prediction
 from mfsgd.theory.radial import refine as radial
 from mfsgd.theory.solution import QUANTITIES, Estimate
 
-NUMERICS_VERSION = 1
-"""Raise this whenever a solver changes a figure by more than its tolerance."""
-
 SOLVERS = ("auto", "radial", "general")
 MAX_D = 10_000
 MAX_COLUMNS = 1_000
