@@ -1,4 +1,5 @@
 from . import mnist as mnist
+from . import tables as tables
 from . import theory as theory
 from .checks import DivergenceError as DivergenceError
 from .model.activations import Activation as Activation
@@ -11,5 +12,6 @@ from .model.problem import Problem as Problem
 from .model.scores import Accuracy as Accuracy
 from .model.scores import Risk as Risk
 from .sgd.simulate import simulate as simulate
+from .tables.read import read_inputs as read_inputs
 from .tables.read import read_table as read_table
 from .theory.predict import predict as predict

@@ -12,6 +12,11 @@ from mfsgd.model.losses import require_binary
 from mfsgd.model.observables import Measure, Observable
 from mfsgd.model.problem import Problem
 
+_WAYS = {
+    "features": "Read them with features= as in training. Table(x, y) goes by position alone",
+    "labels": "Spell the labels as in training, letter case included",
+}
+
 
 class _Score(Observable):
     def __init__(self, data: Law, points: int | None = None) -> None:
@@ -30,8 +35,13 @@ class _Score(Observable):
             require_binary(f"observables: {self.name}", y)
         for key, here in self._names.items():
             there = getattr(problem.data, key, None)
-            if here and there and here != there and sorted(here) == sorted(there):
-                raise ValueError(f"{who} have their {key} in another order: {here}, not {there}")
+            ours, theirs = ([name.casefold() for name in names or ()] for names in (here, there))
+            if not (here and there):
+                continue
+            if ours != theirs or (here != there and sorted(here) == sorted(there)):
+                moved = sorted(ours) == sorted(theirs)
+                what = f"their {key} in another order" if moved else f"other {key}"
+                raise ValueError(f"{who} have {what}: {here}, not {there}. {_WAYS[key]}")
 
     def label(self, probe: Array) -> str:
         return f"{self.kind} {arrays.rounded_sha256(*self.test)[:12]}"

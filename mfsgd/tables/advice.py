@@ -2,47 +2,69 @@
 
 import shlex
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import NamedTuple
 
 
 class TableWarning(UserWarning):
     """A table was read, but may not be the one that was meant."""
 
 
-_held: ContextVar[list[TableWarning] | None] = ContextVar("held", default=None)
+_line: ContextVar[tuple[list[TableWarning], dict[str, str]] | None] = ContextVar("", default=None)
 
 
 @contextmanager
-def for_command_line() -> Iterator[list[TableWarning]]:
-    """Word options as `-p NAME VALUE`, and hold warnings back in a list, to be issued later."""
+def for_command_line(**renamed: str) -> Iterator[list[TableWarning]]:
+    """Word the reader's options as `-p NAME VALUE`, and hold its warnings back in a list.
+
+    `renamed` gives the parameter that stands for an option, where their names differ.
+    """
     held: list[TableWarning] = []
-    token = _held.set(held)
+    token = _line.set((held, renamed))
     try:
         yield held
     finally:
-        _held.reset(token)
+        _line.reset(token)
 
 
 def warn(message: str) -> None:
     """Warn the caller of `read_table`."""
-    if (held := _held.get()) is None:
-        warnings.warn(message, TableWarning, stacklevel=3)
+    if line := _line.get():
+        line[0].append(TableWarning(message))
     else:
-        held.append(TableWarning(message))
+        warnings.warn(message, TableWarning, stacklevel=4)
 
 
 def option(name: str, value: object = None) -> str:
     """An argument of `read_table` as its user would type it, with `value` if there is one."""
-    if _held.get() is None:
+    if not (line := _line.get()):
         return f"{name}={'' if value is None else repr(value)}"
     if isinstance(value, list):
-        value = ",".join(_listed(str(entry)) for entry in value)
-    if value is None:
-        return f"-p {name}"
+        value = ",".join(_listed(str(entry)) for entry in value) or "[]"
     word = str(value).lower() if isinstance(value, bool) else str(value)
-    return f"-p {name} {shlex.quote(word)}"
+    return f"-p {line[1].get(name, name)}" + f" {shlex.quote(word)}" * (value is not None)
+
+
+class Said(NamedTuple):
+    """The entries of `missing` or `skip_lines`. "not 7" clears 7 of suspicion, and [] clears all.
+
+    Other entries leave the checks on, so that answering one doubt never hides the next.
+    """
+
+    name: str
+    entries: list[float | str] | None
+
+    def clears(self, number: float) -> bool:
+        return self.entries == [] or f"not {number}" in (self.entries or [])
+
+    def plus(self, more: Iterable[float | str]) -> str:
+        return option(self.name, [*(self.entries or []), *more])
+
+    def clearing(self, numbers: Iterable[float], last: bool = True) -> str:
+        """The option that clears `numbers`, which may be the `last` suspects."""
+        return self.plus([] if last and not self.entries else [f"not {n}" for n in numbers])
 
 
 def _listed(name: str) -> str:
@@ -54,3 +76,8 @@ def _listed(name: str) -> str:
 def quote(cell: str) -> str:
     """A cell as a message shows it."""
     return repr(cell if len(cell) <= 40 else cell[:37] + "...")
+
+
+def some(words: list[str], most: int = 5) -> str:
+    """The first few of a list."""
+    return ", ".join(words[:most]) + ", ..." * (len(words) > most)

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from mfsgd.tables.advice import option, quote
+from mfsgd.tables.advice import Said, option, quote, some
 from mfsgd.tables.numerals import MISSING, parse
 from mfsgd.tables.records import Record, records
 
@@ -103,7 +103,7 @@ def _require_one_reading(header: Header, cells: list[str], line: int, target: st
     if len(upper) == len(lower) and upper.index(_key(target)) != lower.index(_key(target)):
         raise ValueError(
             f"lines {header.line} and {line} could both be the header, and they name "
-            f"{quote(target)} in different columns. Delete one of them"
+            f"{quote(target)} in different columns. List the other one in {option('skip_lines')}"
         )
 
 
@@ -153,18 +153,28 @@ def find(head: list[str], target: str, separator: str | None) -> Header:
     raise _not_found(head, target, separator or SEPARATORS + " ")
 
 
+def lone(head: list[str], name: str) -> Header | None:
+    """The header of a file that is one column, called `name` or, without a header, 1."""
+    line, text = next(((n, text) for n, text in enumerate(head, 1) if text.strip()), (0, ""))
+    bare = name == "1" and re.fullmatch(r"[\d.eE+-]+", text.strip()) is not None
+    named = _key(text.strip('"\r\n')) == _key(name)
+    separator = ";" if "," in "".join(head) else ","  # which settles what 1.234 means
+    return Header([name], line, line - bare, separator) if bare or named else None
+
+
 def _if_none() -> str:
     return f"If the file has no header, pass {option('header', False)} and number columns from 1"
 
 
-def doubt(head: list[str], header: Header, target: str) -> str | None:
-    """Say so if `target` may be a column's number, which a row of data happens to hold."""
-    if target not in map(str, range(1, len(header.names) + 1)):
-        return None
+def require_names(head: list[str], header: Header, target: str, skip: Said) -> None:
+    """Refuse if `target` may be a column's number, which a row of data happens to hold."""
     pairs = zip(header.names, _below(head, header).cells, strict=False)
-    if any(parse(cell) and not _is_value(name) for name, cell in pairs):
-        return None
-    return f"line {header.line} holds {quote(target)}, but looks like a row of data. {_if_none()}"
+    named = any(parse(cell) and not _is_value(name) for name, cell in pairs)
+    if target in map(str, range(1, len(header.names) + 1)) and not named:
+        raise ValueError(
+            f"line {header.line} holds {quote(target)}, but looks like a row of data. "
+            f"{_if_none()}. If it is the header, do the same and add {skip.plus([header.line])}"
+        )
 
 
 def _not_found(head: list[str], target: str, separators: str) -> ValueError:
@@ -194,7 +204,7 @@ def _not_found(head: list[str], target: str, separators: str) -> ValueError:
 def _no_column(role: str, name: str, names: Sequence[str], line: int) -> ValueError:
     keys = {_key(other): other for other in names if other}
     nearest = difflib.get_close_matches(_key(name), keys, n=1)
-    listed = ", ".join(map(quote, list(keys.values())[:30])) + ", ..." * (len(keys) > 30)
+    listed = some([*map(quote, keys.values())], 30)
     hint = f". Did you mean {quote(keys[nearest[0]])}?" if nearest else ""
     if not (name + listed).isascii():
         hint += f"{'' if hint else '.'} If the names look garbled, pass {option('encoding')}"
@@ -222,7 +232,7 @@ def column(header: Header, role: str, name: str) -> int:
     return found[0]
 
 
-def require_no_data_above(head: list[str], header: Header, columns: list[int]) -> None:
+def require_no_data_above(head: list[str], header: Header, columns: list[int], skip: Said) -> None:
     """Refuse to pass over, as a title, a line that could be a row of the table."""
     for line in range(1, 0 if header.numbered else header.line):
         cells = record_at(head, line, header.separator).cells
@@ -230,5 +240,5 @@ def require_no_data_above(head: list[str], header: Header, columns: list[int]) -
         if only_numbers or all(j < len(cells) and parse(cells[j]) for j in columns):
             raise ValueError(
                 f"line {line} looks like data, but stands above the header on line {header.line}. "
-                "Move it below the header, or delete it"
+                f"Move it below the header, or pass {skip.plus([line])}"
             )

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 
 from mfsgd.tables import header as headers
-from mfsgd.tables.advice import option, quote
+from mfsgd.tables.advice import Said, option, quote
 from mfsgd.tables.header import HEAD_LINES, SEPARATORS, Header, count_numbers, record_at
-from mfsgd.tables.numerals import Cell, Form, parse
+from mfsgd.tables.numerals import MISSING, Cell, Form, parse
 from mfsgd.tables.records import Record
 
 
-def numbered(head: list[str], separator: str | None) -> Header:
+def numbered(head: list[str], separator: str | None, skip: Said) -> Header:
     """The columns of a file without a header, whose names are their numbers."""
     filled = (n for n, text in enumerate(head, 1) if text.strip(SEPARATORS + ' "\r\n'))
     line = next((n for n in filled if not re.match(r'(?i)# |"?sep=', head[n - 1])), 0)
@@ -26,10 +27,17 @@ def numbered(head: list[str], separator: str | None) -> Header:
                 f"line {line}: {first} can be split in two ways. "
                 f"Pass {option('separator', ' ')} or {option('separator', mark)}"
             )
+        named = [*filter(None, cells)]  # pandas calls columns that have no names 0, 1, 2
+        if named[1:] and named == [*map(str, range(len(named)))] and not skip.clears(line):
+            raise ValueError(
+                f"line {line}: if {first} only numbers the columns, pass {skip.plus([line])}. "
+                f"If it is data, pass {skip.clearing([line], last=False)}"
+            )
         width = min(len(cells), max(headers.width(row.cells) for row in rows))
         return Header([str(j + 1) for j in range(width)], line, line - 1, mark)
     raise ValueError(
-        f"line {line}: {first} is not a row of numbers. If it is a title, delete it. "
+        f"line {line}: {first} is not a row of numbers. If it is a title, pass "
+        f"{skip.plus([line])}. "
         f"If the columns are set apart in an unusual way, pass {option('separator')}"
     )
 
@@ -45,34 +53,23 @@ def respaced(head: list[str], header: Header) -> Header:
     return header
 
 
-def with_row_names(head: list[str], header: Header) -> tuple[Header, list[str]]:
-    """Give R's row names, for which its header has no cell, a column. Add a warning if unsure."""
+def with_row_names(head: list[str], header: Header) -> Header:
+    """Give a column to R's row names, for which its header has no cell, where quotes show them."""
     rows = [*headers.filled_rows(head, header.last_line + 1, header.separator)]
-    width = len(header.names)
-    names = [row.cells[0] for row in rows]
+    names = {row.cells[0] for row in rows} - {""}
     if (
-        not (all(header.names) and rows and all(names) and len(set(names)) == len(names))
-        or min(len(row.cells) for row in rows) <= width
-        or max(headers.width(row.cells) for row in rows) != width + 1
+        (all(header.names) and rows and len(names) == len(rows))
+        and max(headers.width(row.cells) for row in rows) == len(header.names) + 1
+        and headers.is_named_by_r(head, header, rows[0])
     ):
-        return header, []
-    shifted = header._replace(names=["", *header.names])
-    if headers.is_named_by_r(head, header, rows[0]):
-        return shifted, []
-    counted = names == [str(n + 1) for n in range(len(names))]
-    # Unquoted decimal commas would add a cell too.
-    if header.separator != "," and (counted or not count_numbers(names)):
-        return shifted, [
-            f"each row has one more cell than the header on line {header.line}, so the first, "
-            f"such as {quote(names[0])}, is taken for the row's name and left out"
-        ]
-    return header, []
+        return header._replace(names=["", *header.names])
+    return header
 
 
 def rows(
-    body: Iterable[Record], header: Header, columns: list[int], chosen: bool
-) -> Iterator[tuple[int, Record]]:
-    """Number the rows that are not blank, and refuse one whose cells may have slipped."""
+    body: Iterable[Record], header: Header, columns: list[int], chosen: bool, skip: Said
+) -> Iterator[Record]:
+    """Give the rows that are not blank or units, and refuse one whose cells may have slipped."""
     names, separator, width = header.names, header.separator, headers.width(header.names)
     nameless = [] if chosen else [j for j in range(width) if not names[j]]
     slipped = f"Look for a {separator!r} inside a number or an unquoted text"
@@ -86,7 +83,8 @@ def rows(
     def fault(record: Record) -> tuple[int, str] | None:
         cells = record.cells
         if len(cells) < width:
-            return len(cells), f"the row ends before this column: {quote(separator.join(cells))}"
+            reason = f"the row ends before this column: {quote(separator.join(cells))}"
+            return len(cells), f"{reason}. If it is a note, pass {skip.plus([record.line])}"
         if extra := [j for j in range(width, len(cells)) if cells[j]]:
             if header.numbered:
                 return extra[0], f"line {header.line} has {width} columns. {slipped}"
@@ -103,10 +101,26 @@ def rows(
                 return j, f"a quote that closes on line {record.last_line} may hide other rows"
         return None
 
-    for row, record in enumerate((record for record in body if any(record.cells)), 1):
+    def is_units(cells: list[str]) -> bool:
+        """Text alone, such as m/s or %, which is neither a value with its unit nor a gap."""
+        read = [cell for j, cell in enumerate(cells) if j in columns and cell not in ("", "-")]
+        return (
+            not (header.numbered or count_numbers(cells) or len(cells) > len(names))
+            and any(cell not in ("", "-") for j, cell in enumerate(cells) if j in columns[:-1])
+            and all(
+                cell.lower() not in MISSING and re.search(r"[^\W\d]|[%°$€£]", cell) for cell in read
+            )
+            and not any(re.match(r"[\W]*\d(?!/)", cell) for cell in read)
+        )
+
+    filled = (record for record in body if any(record.cells))
+    first = [*islice(filled, 2)]
+    if len(first) == 2 and is_units(first[0].cells) and count_numbers(first[1].cells):
+        del first[0]
+    for row, record in enumerate(chain(first, filled), 1):
         usual = usual or len(record.cells)
         if found := fault(record):
             j, reason = found
             cell = Cell("", record.line, row, j + 1, names[j] if j < width else "")
             raise ValueError(f"{cell.place()}: {reason}")
-        yield row, record
+        yield record

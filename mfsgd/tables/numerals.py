@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from array import array
+from collections import defaultdict
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -52,14 +53,28 @@ _FOR_FLOAT = {form: str.maketrans(",", ".", SPACERS) for form in Form} | {
 }
 
 
-def parse(cell: str) -> tuple[float, Form] | None:
-    """The number in a stripped cell, if it holds one. An unsure mark is read as a decimal mark."""
+_MONEY = re.compile(r"([+-]?)([$€£¥₹]?)\s?(.+?)\s?([$€£¥₹]?)")
+
+
+def parse(cell: str) -> tuple[float, Form, str] | None:
+    """A stripped cell's number and currency, if any. An unsure mark is read as a decimal mark."""
     cell = cell.replace("\u2212", "-")
-    match = _NUMBER.fullmatch(cell)
+    match, currency = _NUMBER.fullmatch(cell), ""
+    if not match and cell[:1] == cell[-1:] == "'":  # as Weka writes classes
+        match = _NUMBER.fullmatch(cell := cell[1:-1])
+    # Accountants put a loss in brackets.
+    elif not match and (money := _MONEY.fullmatch(re.sub(r"^\((.*)\)$", r"-\1", cell))):
+        cell, currency = money[1] + money[3], money[2] + money[4]
+        match = _NUMBER.fullmatch(cell) if len(currency) == 1 else None
     if not match or not match.lastindex:
         return None
     form = _FORMS[match.lastindex - 1]
-    return float(cell.translate(_FOR_FLOAT[form])), form
+    return float(cell.translate(_FOR_FLOAT[form])), form, currency
+
+
+def plain(number: float) -> float:
+    """A number that prints as people write it: -200, and not -200.0."""
+    return int(number) if number % 1 == 0 and abs(number) < 1e15 else float(number)
 
 
 class Cell(NamedTuple):
@@ -80,39 +95,54 @@ class Numbers:
     """Collects the cells of the features and the target, then settles what their marks mean.
 
     A cell without a number counts as NaN. `gaps` keeps each column's first missing value, and
-    `texts` its first other such cell.
+    `texts` the first of each of its first few other texts.
     """
 
-    def __init__(self, names: list[str], columns: list[int]) -> None:
-        self.names, self.columns = names, columns
-        self.values, self.forms = array("d"), bytearray()
+    def __init__(self, names: list[str], columns: list[int], marks: set[str]) -> None:
+        self.names, self.columns, self.marks = names, columns, marks
+        self.values, self.forms, self.lines = array("d"), bytearray(), array("q")
         self.first: dict[tuple[int, Form], Cell] = {}  # of each form, in each column
         self.gaps: dict[int, Cell] = {}
-        self.texts: dict[int, Cell] = {}
+        self.texts: dict[int, dict[str, Cell]] = defaultdict(dict)
+        self.currencies: dict[int, str] = {}
         self.target_texts: list[str] = []
-        self.rows = 0
 
-    def add(self, cells: list[str], line: int, row: int) -> None:
-        self.rows = row
+    def cell(self, row: int, j: int, text: str) -> Cell:
+        """A cell in the row of this index."""
+        return Cell(text, self.lines[row], row + 1, j + 1, self.names[j])
+
+    def add(self, cells: list[str], line: int) -> None:
+        row = len(self.lines)
+        self.lines.append(line)
         for j in self.columns:
-            number = parse(cells[j])
+            text = cells[j]
+            marked = self.marks and text.lower() in self.marks
+            number = None if marked else parse(text)
             if number is None or math.isinf(number[0]):
-                kept = self.gaps if cells[j].lower() in MISSING else self.texts
-                if j not in kept:
-                    kept[j] = Cell(cells[j], line, row, j + 1, self.names[j])
+                if marked or text.lower() in MISSING:
+                    self.gaps[j] = self.gaps.get(j) or self.cell(row, j, text)
+                elif len(self.texts[j]) < 6 and text not in self.texts[j]:
+                    self.texts[j][text] = self.cell(row, j, text)
                 if j == self.columns[-1]:
-                    self.target_texts.append(unicodedata.normalize("NFC", cells[j]))
-                self.values.append(math.nan)
-                self.forms.append(Form.WHOLE)
-                continue
-            value, form = number
-            self.values.append(value)
-            self.forms.append(form)
-            if (j, form) not in self.first:
-                self.first[j, form] = Cell(cells[j], line, row, j + 1, self.names[j])
+                    self.target_texts.append("" if marked else unicodedata.normalize("NFC", text))
+                number = math.nan, Form.WHOLE, ""
+            elif (j, number[1]) not in self.first:
+                self.first[j, number[1]] = self.cell(row, j, text)
+            if number[2] and number[2] != self.currencies.setdefault(j, number[2]):
+                raise ValueError(
+                    f"{self.cell(row, j, text).place()}: {quote(text)} stands below amounts in "
+                    f"{self.currencies[j]}. Convert them to one currency"
+                )
+            self.values.append(number[0])
+            self.forms.append(number[1])
 
     def _find(self, *forms: Form) -> Cell | None:
         return next((cell for (_, form), cell in self.first.items() if form in forms), None)
+
+    @property
+    def unsettled(self) -> Array:
+        """The numbers, with every unsure mark read as a decimal mark."""
+        return np.array(self.values).reshape(-1, len(self.columns))
 
     def settle(self, decimal: str | None, presumed: str | None) -> Array:
         """The numbers, under the mark `decimal` if given, else the one shown, else `presumed`."""
@@ -134,7 +164,7 @@ class Numbers:
                 continue
             if not mark or (form != UNSURE[mark] and (j, SURE[mark][1]) not in self.first):
                 raise _ambiguous(cell)
-        values = np.array(self.values)
+        values = self.unsettled.ravel()
         if mark:
             thousands = np.frombuffer(self.forms, np.uint8) == UNSURE[OTHER[mark]]
             values[thousands] = np.rint(1000 * values[thousands])

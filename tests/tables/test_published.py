@@ -143,6 +143,10 @@ BARE, DROP = {"header": False, "target": 2}, {"drop_incomplete": True}
         ("0,5 120,5\n", BARE, "two ways. Pass separator=' '"),
         ("x,y\n1,2\n", {"exclude": "y"}, "exclude must not name the target"),
         ("x,y\n1,2\n", {"exclude": "z"}, "no column 'z' for exclude"),
+        ("x y\n1 3.5 71\n2 1.9 55\n", {}, "name that column and exclude it"),
+        (",x,y\n0,1,2\nTotal,1,2\n", {}, r"line 3 .*skip_lines=\[3\]"),
+        ("0,1,2\n4,5,6\n", BARE, r"only numbers the columns, pass skip_lines=\[1\]"),
+        ("k,1,2\na,5,6\n", {"target": "2", "features": "1"}, "looks like a row of data"),
         ("x,y\n1,2\n", {"header": None}, "header must be True or False"),
     ],
 )
@@ -156,11 +160,7 @@ def test_a_refusal_names_its_cause(read, content, options, message):
     [
         ("x,y\n4.1,37\nNA,38\n4.4,41\n", DROP, "dropped 1 of 3 rows", [37, 41]),
         ("user_id,x,y\n17,1,2\n5,3,4\n", {}, r"identifier.*exclude=\['user_id'\]", [2, 4]),
-        ("k,y\n3,0\n4,0\n5,0\n6,0\n7,1\n", {}, "'k' looks like an identifier", [0, 0, 0, 0, 1]),
-        ("x y\n1 3.5 71\n2 1.9 55\n", {}, "taken for the row's name", [71, 55]),
-        (",x,y\n0,1,2\nTotal,1,2\n", {}, "line 3 is read as data", [2, 2]),
-        ("0,1,2\n4,5,6\n", BARE, "only numbers the columns", [1, 5]),
-        ("k,1,2\na,5,6\n", {"target": "2", "features": "1"}, "looks like a row of data", [6]),
+        ("k,x,y\n3,1,0\n4,1,0\n5,2,0\n6,1,0\n7,2,1\n", {}, "'k' looks like an", [0, 0, 0, 0, 1]),
     ],
 )
 def test_a_doubt_is_a_warning(read, content, options, message, y):

@@ -94,7 +94,7 @@ REFUSED = [
     ("x,z,y\n1,2,3\n1,2\n", "line 3 (data row 2), column 3 ('y'): the row ends"),
     (",x,y\n0.5,1,2\n", "line 2 (data row 1), column 1: the column has no name"),
     ("id,x,y\na,1,2\n", "'a' is not a finite number. To leave out this column"),
-    ("x,y\nm,s\n1,2\n", "line 2 (data row 1), column 1 ('x'): 'm'"),
+    ("x,y\nm,s\nm,s\n1,2\n", "line 2 (data row 1), column 1 ('x'): 'm'"),
     ("x,y\n1,2\nx,y\n3,4\n", "line 3 (data row 2), column 1 ('x'): 'x'"),
     ("x,y\n1,\nx,y\n3,4\n", "line 3 (data row 2), column 1 ('x'): 'x'"),
     ("x,y\n1,2\nTotal,2\n", "line 3 (data row 2), column 1 ('x'): 'Total'"),
@@ -232,13 +232,13 @@ def test_round_trip(read, values, name, separator, decimal, quoting, newline, en
     writer.writerows([repr(v).replace(".", decimal) for v in row] for row in values.tolist())
     content = text.getvalue().encode(encoding)
     try:
-        result = read(content)
+        result = read(content, missing=[], skip_lines=[])
     except ValueError as error:
         assert "is ambiguous" in str(error)
         assert all(
             re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}|[^.]*", repr(v)) for v in values.ravel().tolist()
         )
-        result = read(content, decimal=decimal)
+        result = read(content, decimal=decimal, missing=[], skip_lines=[])
     assert result == Table(np.delete(values, y, axis=1), values[:, y])
     assert result.features == tuple(names)
 

@@ -25,6 +25,7 @@ class Table(Law):
         features: The names of the columns of x, if they have any.
         target: The name of y.
         labels: The two classes for which y = −1 and y = +1 stand, if they do.
+        lines: Each row's line in its file, from 1, if they come from one.
 
     Attributes:
         x, y: Read-only copies, as float64.
@@ -46,6 +47,7 @@ class Table(Law):
         features: Iterable[str] | None = None,
         target: str | None = None,
         labels: tuple[str, str] | None = None,
+        lines: ArrayLike | None = None,
     ) -> None:
         self._x, self._y = arrays.pairs(x, y)
         self._x.flags.writeable = self._y.flags.writeable = False
@@ -59,6 +61,11 @@ class Table(Law):
         self.labels = None if labels is None else tuple(map(str, labels))
         if self.labels is not None and (len(self.labels) != 2 or (abs(self._y) != 1).any()):
             raise ValueError(f"labels must be two names, for a y of −1 and +1, not {labels!r:.80}")
+        self.lines = None if lines is None else np.array(lines, dtype=np.int64)
+        if self.lines is not None:
+            if self.lines.shape != self._y.shape:
+                raise ValueError(f"lines must give a line for each of the {len(self._y):,} rows")
+            self.lines.flags.writeable = False
         self.sha256 = arrays.sha256(self._x, self._y)
 
     @property
@@ -91,10 +98,14 @@ class Table(Law):
         held = (
             np.random.default_rng(checks.integer("seed", seed, 0)).permutation(len(self._y)) < count
         )
+        return self.take(~held), self.take(held)
+
+    def take(self, rows: ArrayLike) -> "Table":
+        """Return the table of these rows, given by their indices or by a mask."""
+        at = np.asarray(rows)
         names: dict = {"features": self.features, "target": self.target, "labels": self.labels}
-        return Table(self._x[~held], self._y[~held], **names), Table(
-            self._x[held], self._y[held], **names
-        )
+        lines = None if self.lines is None else self.lines[at]
+        return Table(self._x[at], self._y[at], **names, lines=lines)
 
     def in_order(self, block: Callable[[], NDArray[np.intp]]) -> Stream:
         """The rows whose numbers `block` gives, one call after another."""
