@@ -8,6 +8,11 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint req
 # What only training, or a notebook's editor, has any use for.
 UNREAD := tensorflow tensorflow-cpu keras numba debugpy jedi
 
+# uv writes no bytecode, and compiling all of it takes longer than the install. This compiles what
+# a command imports, even where Python is told to write none.
+unexport PYTHONDONTWRITEBYTECODE
+WARM := $(BIN)/python -c 'import mfsgd.site.build, mfsgd.paper, matplotlib.pyplot, ipykernel.kernelapp'
+
 .PHONY: read book install test lint bench lock
 
 # `make read OPTIONS=--pdf` makes the PDF too, and so does `make book OPTIONS=--pdf`.
@@ -20,7 +25,7 @@ book: $(READY)
 install: $(READY)
 
 test: $(READY)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -52,4 +57,5 @@ $(VENV)/readable: requirements.lock pyproject.toml | $(BIN)/uv
 
 $(READY): requirements.lock pyproject.toml | $(BIN)/uv
 	$(INSTALL) --editable '.[dev]'
+	$(WARM)
 	touch $@ $(VENV)/readable

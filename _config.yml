@@ -46,6 +46,8 @@ sphinx:
     nb_render_markdown_format: myst
     nb_code_prompt_show: Show the code
     nb_code_prompt_hide: Hide the code
+    # A snippet would show maths as TeX.
+    html_show_search_summary: false
     html_context:
       default_mode: auto
     html_theme_options:

@@ -1,8 +1,10 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from nbformat.v4 import new_notebook, writes
 
 from mfsgd.book import sources
 from mfsgd.cli import main
@@ -22,7 +24,7 @@ def no_kernel(monkeypatch):
 def test_params_lists_names_defaults_and_meanings():
     command = [sys.executable, "-m", "mfsgd", "params", "setting"]
     lines = subprocess.check_output(command, encoding="utf-8").splitlines()
-    assert ["alpha", "0.1", "learning", "rate"] in [line.split() for line in lines]
+    assert any(re.fullmatch(r"seed +0 +seed of every random draw", line) for line in lines)
 
 
 @pytest.mark.parametrize(
@@ -49,12 +51,18 @@ def test_params_lists_names_defaults_and_meanings():
         ("run setting -f broken.yml", "neither YAML nor JSON"),
         ("run setting -f list.yml", "must map names to values"),
         ("run setting --out list.yml", "is not a folder"),
+        ("run absent.ipynb", "cannot read absent.ipynb"),
+        ("run list.ipynb", "is not a Jupyter notebook"),
+        ("run plain.ipynb", "a cell tagged `check`"),
+        ("run setting --style list.yml", "not a matplotlib style sheet"),
+        ("run setting --style absent", "not a matplotlib style sheet"),
         ("build --out mine", "did not make"),
     ],
 )
 def test_bad_input_exits_2_before_any_work(command, cause, no_kernel, capsys):
     Path("mine/html").mkdir(parents=True)
-    for name, content in {"broken.yml": "d: [", "list.yml": "- 1", "mine/html/a": ""}.items():
+    files = {"broken.yml": "d: [", "list.yml": "- 1", "mine/html/a": "", "list.ipynb": "[]"}
+    for name, content in (files | {"plain.ipynb": writes(new_notebook())}).items():
         Path(name).write_text(content)
     before = set(Path().rglob("*"))
     assert main(command.split()) == 2
@@ -63,7 +71,7 @@ def test_bad_input_exits_2_before_any_work(command, cause, no_kernel, capsys):
 
 
 def test_the_command_line_overrides_the_file(monkeypatch):
-    def execute(notebook, values, name, **variables):
+    def execute(notebook, values, shown, name, **variables):
         assert values == {"d": 3, "beta": 0.75}
         raise KeyboardInterrupt
 
@@ -91,7 +99,7 @@ def test_a_run_that_diverges_exits_1_and_keeps_the_earlier_page(capsys):
 
 
 def test_a_fault_of_the_program_does_not_pass_for_bad_input(monkeypatch):
-    monkeypatch.setattr(sources, "parameters", lambda notebook: None + 1)
+    monkeypatch.setattr(sources, "read", lambda name: None + 1)
     with pytest.raises(TypeError, match="unsupported operand"):
         main(["params", "lln"])
 

@@ -7,12 +7,13 @@ import pkgutil
 import re
 from pathlib import Path
 
-import numpy as np
+import matplotlib
 import pytest
 
 import mfsgd
 from mfsgd import book
-from mfsgd.book import bundle
+from mfsgd.book import sources
+from mfsgd.site import archive
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```python\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -30,6 +31,8 @@ PAGES = holding("```python\n", [ROOT / "README.md", *ROOT.glob("chapters/**/*.md
 @pytest.fixture(autouse=True)
 def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    with matplotlib.rc_context():
+        yield
 
 
 @pytest.mark.parametrize("path", MODULES)
@@ -37,13 +40,6 @@ def test_a_docstring_prints_what_it_says(path):
     name = path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
     failed, attempted = doctest.testmod(importlib.import_module(name))
     assert attempted and not failed
-
-
-def measurements(request):
-    """What the author of a chapter would have computed."""
-    values = np.array([0.2, 0.1])
-    arrays = dict.fromkeys(["variances", "means", "errors", "predicted"], values)
-    return arrays | {"slope": -0.5, "share": 0.95}
 
 
 def a_store(request):
@@ -72,15 +68,13 @@ def a_cluster(request):
 
 
 def a_download(request):
-    figure, ax = book.subplots()
-    ax.errorbar([1, 2], [2, 1], 0.1, label="simulation")
-    words = dict(name="lln-rate", caption="A rate.", alt="Two points.")
-    bundle.write(figure, Path(), origin=book.Origin("mfsgd run lln", {}), **words)
+    files = archive.unpack(sources.figures()["lln-rate"], ROOT / "chapters" / archive.FOLDER)
+    for kind in ("csv", "json"):
+        Path(f"lln-rate.{kind}").write_bytes(files[kind])
     return {}
 
 
 SETUP = {
-    "chapters": measurements,
     "citing": a_download,
     "ensembles": a_cluster,
     "file-format": a_store,

@@ -11,7 +11,7 @@ import mfsgd
 
 PACKAGE = Path(mfsgd.__file__).parent
 LAYERS = [
-    ["machine", "compiling", "released"],
+    ["machine", "compiling", "numerics"],
     ["checks"],
     ["runs"],
     ["model"],
@@ -43,20 +43,31 @@ def test_a_part_imports_only_lower_ones():
     assert [(a, b) for a, b in pairs if a != b and LEVEL[a] <= LEVEL[b]] == []
 
 
+def test_the_book_imports_no_engine_and_no_solver():
+    used = {name.split(".")[1] for path in PACKAGE.glob("book/*.py") for name in imports(path)}
+    assert used == {"book", "checks", "model", "numerics", "runs"}
+
+
 def test_the_theory_has_its_own_quadrature_of_the_risk():
     used = {name for path in PACKAGE.glob("theory/**/*.py") for name in imports(path)}
     assert used and not any(name.startswith("mfsgd.model.risk") for name in used)
 
 
 @pytest.mark.parametrize(
-    "work",
+    ("work", "unused"),
     [
-        "mfsgd.predict(mfsgd.Problem()); mfsgd.simulate(mfsgd.Problem(), N=4, engine='numpy')",
-        "assert main(['params', 'lln']) == main(['cite', 'fig2']) == 0",
+        (
+            "mfsgd.predict(mfsgd.Problem()); mfsgd.simulate(mfsgd.Problem(), N=4, engine='numpy')",
+            {"matplotlib"},
+        ),
+        (
+            "assert main(['params', 'lln']) == main(['cite', 'fig2']) == 0",
+            {"mfsgd.model", "mfsgd.mnist", "scipy", "xarray", "matplotlib"},
+        ),
     ],
 )
-def test_what_does_not_need_a_heavy_library_does_not_load_it(work):
-    heavy = {"numba", "llvmlite", "tensorflow", "keras", "sphinx", "distributed"}
+def test_what_does_not_need_a_heavy_library_does_not_load_it(work, unused):
+    heavy = {"numba", "llvmlite", "tensorflow", "keras", "sphinx", "distributed"} | unused
     code = f"import sys, mfsgd\nfrom mfsgd.cli import main\n{work}\n"
     code += f"assert not {heavy} & sys.modules.keys()"
     subprocess.run([sys.executable, "-c", code], check=True, stdout=subprocess.DEVNULL)

@@ -48,11 +48,6 @@ def _injected(namespace: Mapping[str, Any]) -> list[str]:
     return [name for name in names if not name.startswith("PAPERMILL_")]
 
 
-def _show(data: dict[str, str], metadata: dict[str, Any]) -> None:
-    if get_ipython() is not None:
-        display(data, raw=True, metadata=metadata)
-
-
 class Chapter:
     """Parse a chapter's parameters, and glue each under its own name.
 
@@ -89,6 +84,10 @@ class Chapter:
         for key, value in self.shown.items():
             self._glue(key, {"text": numerals.setting(value)})
 
+    def _show(self, data: dict[str, str], metadata: dict[str, Any]) -> None:
+        if get_ipython() is not None:
+            display(data, raw=True, metadata=metadata)
+
     def glue(
         self, name: str, value: Any, spec: str = "", *, rtol: float = 0.0, atol: float = 0.0
     ) -> None:
@@ -103,7 +102,7 @@ class Chapter:
 
     def _glue(self, name: str, result: dict[str, Any]) -> None:
         self._texts[name] = result["text"]
-        _show(
+        self._show(
             {HIDDEN + "text/plain": repr(result["text"])},
             {
                 "scrapbook": {"name": name, "mime_prefix": HIDDEN},
@@ -129,7 +128,7 @@ class Chapter:
         rows = [[_cell(r["text"]) for r in row] for row in zip(*results, strict=True)]
         worded = [all(re.search("[A-Za-z]", r["text"]) for r in column[1:]) for column in results]
         rows.insert(1, [":--" if words else "--:" for words in worded])
-        _show(
+        self._show(
             {"text/markdown": "\n".join(f"| {' | '.join(row)} |" for row in rows)},
             {"mfsgd": {"kind": "table", "name": "table", "results": sum(results, [])}},
         )
@@ -225,12 +224,12 @@ class Chapter:
         about |= {"origin": made, "tolerance": tolerance}
         about |= {"movable": movable} if movable else {}
         about |= {} if data is None else {"table": tabular.stored(data)}
-        _show(
+        self._show(
             {"image/png": base64.b64encode(image).decode(), "text/plain": alt},
             {"image/png": {"width": round(100 * figure.get_figwidth())}, "mfsgd": about},
         )
         shown = self._filled(caption, markup.literal)
-        _show({"text/markdown": shown}, {"mfsgd": {"kind": "caption", "name": label}})
+        self._show({"text/markdown": shown}, {"mfsgd": {"kind": "caption", "name": label}})
         if folder := os.environ.get(bundle.FOLDER):
             told |= {"name": label, "caption": self._filled(caption, str), "alt": alt}
             bundle.write(figure, Path(folder), origin=origin, data=data, **told)

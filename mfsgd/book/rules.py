@@ -157,6 +157,8 @@ def _names(name: str, value: Any) -> list[str] | None:
 
 def _marks(name: str, value: Any) -> list[str] | None:
     """Marks of a missing value. Unlike none, [] says that the file has no such mark."""
+    if isinstance(value, list | tuple | float):
+        return [str(mark) for mark in _entries(value)]
     return [] if str(value).strip() == "[]" else _names(name, value)
 
 

@@ -88,5 +88,5 @@ def aside(ax: Axes, i: int, count: int) -> Any:
 
 
 def width_axis(ax: Axes, widths: Any) -> None:
-    """The same for the width, with at most six ticks."""
+    """Make the x axis a logarithmic one of the width, with at most six ticks."""
     log_axis(ax, widths[:: -(-len(widths) // 6)], "width $N$")

@@ -52,10 +52,9 @@ def _inert(cell: Any) -> Any:
 
 def as_csv(data: pd.DataFrame) -> bytes:
     """Return a table in UTF-8, with all its digits."""
-    texts = {name: values.map(_inert) for name, values in data.items() if values.dtype.kind == "O"}
-    safe = data.copy()
-    safe[list(texts)] = pd.DataFrame(texts)
-    return safe.rename(columns=_inert).to_csv(index=False, lineterminator="\n").encode()
+    safe = data.apply(lambda values: values.map(_inert) if values.dtype.kind == "O" else values)
+    safe = safe.rename(columns=_inert)
+    return safe.to_csv(index=False, lineterminator="\n").encode()
 
 
 def stored(data: pd.DataFrame) -> str:

@@ -1,6 +1,5 @@
 """Fingerprints, commands, citations and the files of one figure."""
 
-import csv
 import json
 import math
 import shutil
@@ -8,6 +7,7 @@ import subprocess
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
 from hypothesis import example, given, settings
@@ -16,12 +16,12 @@ from PIL import Image
 from pybtex.database import parse_string
 
 from mfsgd import book, cli
-from mfsgd.book import Origin, bundle, citation, numerals, origin, sources
-from mfsgd.book import chapter as chapter_module
+from mfsgd.book import Origin, bundle, citation, numerals, origin, parameters, sources
 from mfsgd.site import build
 from mfsgd.site.compare import differences
 
 PAPERS = Origin("mfsgd reproduce fig2", {"N": 20, "betas": [0.75, math.inf], "seed": 0})
+D = parameters.defaults(sources.read("setting"))["d"]
 TEXTS = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=12)
 
 
@@ -46,7 +46,8 @@ def drawn(draw=lambda ax: ax.plot([1, 2], [3, 4])):
 
 
 def write(folder, made=PAPERS, figure=None, name="fig2"):
-    paths = bundle.write(figure or drawn(), folder, name=name, caption="C", alt="A", origin=made)
+    told = dict(name=name, caption="C", alt="A", origin=made, data=pd.DataFrame({"x": [1, 2]}))
+    paths = bundle.write(figure or drawn(), folder, **told)
     return {path.name.partition(".")[2]: path for path in paths}
 
 
@@ -56,11 +57,11 @@ def test_a_fingerprint_follows_the_settings_and_numerics_alone(monkeypatch):
     changes = [{}, {"seed": 1}, {"N": 20 + 1e-12}, {"betas": [math.inf, 0.75]}, {"more": None}]
     seen = [Origin("", {**PAPERS.settings, **change}).fingerprint for change in changes]
     digits = Origin("", PAPERS.settings, numerics=("mnist",))
-    monkeypatch.setitem(origin.NUMERICS, "mnist", 2)
+    monkeypatch.setitem(origin.VERSIONS, "mnist", 2)
     assert PAPERS.fingerprint == seen[0]
     seen.append(digits.fingerprint)
     for part in ("sgd", "theory"):
-        monkeypatch.setitem(origin.NUMERICS, part, 2)
+        monkeypatch.setitem(origin.VERSIONS, part, 2)
         seen.append(PAPERS.fingerprint)
     assert len(set(seen)) == len(seen) and digits.fingerprint == seen[-3]
 
@@ -71,19 +72,25 @@ def test_an_origin_refuses_what_it_could_not_print_twice():
 
 
 @pytest.fixture
-def publish(monkeypatch):
+def publish(recording):
     """Return the outputs of one figure in the first chapter, given values and dependencies."""
 
     def run(values, further=None, **options):
-        outputs = []
-        monkeypatch.setattr(chapter_module, "_show", lambda d, m: outputs.append({"metadata": m}))
         rules = {"d": book.integer(), "beta": book.number(infinite=True)}
-        chapter = book.Chapter("setting", {"d": 40, "beta": 1} | values, **rules)
+        chapter = recording("setting", {"d": D, "beta": 1} | values, **rules)
         chapter.depends_on(**further or {})
         chapter.figure(drawn(), "it", caption="C", alt="A", **options)
-        return outputs[-2:]
+        return chapter.outputs[-2:]
 
     return run
+
+
+def test_a_file_is_known_by_its_name_alone(recording):
+    namespace = {"data": "/home/me/thesis/my.csv"}
+    chapter = recording("mine", namespace, data=book.file())
+    chapter.figure(drawn(), "it", caption="From {glue:text}`data`.", alt="A")
+    assert "thesis" in namespace["data"] and "thesis" not in str(chapter.outputs)
+    assert "mfsgd run ./mine.ipynb -p data my.csv" in str(chapter.outputs)
 
 
 def test_a_figure_records_the_chapters_parameters_and_what_else_it_depends_on(publish):
@@ -91,7 +98,7 @@ def test_a_figure_records_the_chapters_parameters_and_what_else_it_depends_on(pu
     made = [outputs[0]["metadata"]["mfsgd"]["origin"] for outputs in runs]
     plain = "mfsgd run setting"
     assert [m["command"] for m in made] == [plain, f"{plain} -p beta 0.75", plain]
-    assert dict(made[2]["settings"]) == {"d": 40, "beta": 1, "data_sha256": "ab"}
+    assert dict(made[2]["settings"]) == {"d": D, "beta": 1, "data_sha256": "ab"}
     assert "the fingerprint is" in differences(runs[1], runs[0])[0]
     assert "the fingerprint is" in differences(runs[2], runs[0])[0]
     with pytest.raises(ValueError, match="d is a parameter"):
@@ -100,7 +107,7 @@ def test_a_figure_records_the_chapters_parameters_and_what_else_it_depends_on(pu
 
 def test_a_figure_with_its_own_origin_owes_nothing_to_the_chapter(publish):
     first = publish({}, origin=PAPERS)
-    assert first == publish({"d": 1}, {"data_sha256": "ab"}, origin=PAPERS)
+    assert first == publish({"d": D + 1}, {"data_sha256": "ab"}, origin=PAPERS)
     assert first[0]["metadata"]["mfsgd"]["name"] == "it"
     assert differences(publish({}, origin=PAPERS, movable="<p></p>"), first) == []
 
@@ -173,18 +180,9 @@ def test_addresses_appear_once_set_and_a_rerun_never_passes_for_the_book(
 
 
 def test_a_title_bars_and_methods_reach_the_files(tmp_path):
-    def draw(ax):
-        ax.errorbar([1], [2], [1], label="ours")
-        ax.fill_between([1], [0], [3])
-        ax.plot([1], [2], label="_published curve")
-
     bars = {"band": "95% of networks", "our": "two standard errors"}
     told = {"title": "Noise at β = 3/4", "bars": bars, "methods": ["mei2018", "descours2024"]}
-    bundle.write(drawn(draw), tmp_path, name="it", caption="C", alt="A", origin=PAPERS, **told)
-    rows = list(csv.DictReader((tmp_path / "it.csv").read_text("utf-8").splitlines()))
-    assert [row["interval"] for row in rows] == ["two standard errors", "95% of networks", ""]
-    assert ["Descours" in row["source"] for row in rows] == [False, False, True]
-    assert {(row["figure"], row["fingerprint"]) for row in rows} == {("it", PAPERS.fingerprint)}
+    bundle.write(drawn(), tmp_path, name="it", caption="C", alt="A", origin=PAPERS, **told)
     own, *others = parse_string((tmp_path / "it.bib").read_text("utf-8"), "bibtex").entries.values()
     assert own.fields["title"] == r"{Noise at \ensuremath{\beta} = 3/4}"
     assert [entry.key.split("-")[0] for entry in others] == ["descours2024", "mfsgd", "mei2018"]
@@ -211,19 +209,23 @@ def test_a_fraction_is_printed_as_one_where_decimals_would_not_end(publish):
 def test_every_entry_compiles(tmp_path, monkeypatch):
     monkeypatch.setenv("MFSGD_SITE_URL", "https://example.org/my_book")
     made = origin.describe(Origin("mfsgd run a_b -p c '$#%&~^\\{\"'", {}))
-    rerun = citation.entries({"name": "a_b", "title": "β ≥ 3/4, √N & λ", "origin": made}, None)
+    rerun = citation.entries(
+        {"name": "a_b", "title": 'β ≥ 3/4, √N & λ, "Größe" « 字', "origin": made}, None
+    )
     texts = [*map(citation.cite, sources.figures()), rerun]
     entries = {entry.strip() for text in texts for entry in text.split("\n\n")}
     (tmp_path / "all.bib").write_text("\n".join(entries), encoding="utf-8")
     (tmp_path / "it.tex").write_text(
-        r"\documentclass{article}\usepackage[T1]{fontenc}\usepackage{url}"
+        r"\documentclass{article}"
         r"\begin{document}\nocite{*}\bibliographystyle{plain}\bibliography{all}\end{document}"
     )
     latex = ["pdflatex", "-draftmode", "-interaction=nonstopmode", "it"]
     for command in (latex, ["bibtex", "it"], latex):
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, errors="replace")
         assert done.returncode == 0 and "Warning--" not in done.stdout, done.stdout[-2000:]
-    assert (tmp_path / "it.bbl").read_text("utf-8").count(r"\bibitem") == len(entries)
+    listed = (tmp_path / "it.bbl").read_text("utf-8").replace("%\n", "")
+    assert listed.count(r"\bibitem") == len(entries)
+    assert r"example.org/my\_book/chapters/lln.html\#lln-rate" in listed
 
 
 def test_an_unknown_figure_gets_the_nearest_name(stored):
@@ -244,14 +246,6 @@ def test_every_image_carries_the_fingerprint_and_no_date(tmp_path):
     assert json.loads(files["json"].read_bytes())["command"] == made.command
 
 
-def test_a_heavy_panel_stays_small_and_keeps_its_numbers(tmp_path):
-    figure = drawn(lambda ax: ax.scatter(*np.indices((90, 90))))
-    files = write(tmp_path, figure=figure)
-    assert max(files[kind].stat().st_size for kind in ("pdf", "svg")) < 100_000
-    assert len(files["csv"].read_text().splitlines()) == 1 + 90 * 90
-    assert not figure.axes[0].collections[0].get_rasterized()
-
-
 def test_a_failure_keeps_the_earlier_bundle(tmp_path, monkeypatch):
     def full_disk(path, data):
         if path.name == "csv":
@@ -261,8 +255,8 @@ def test_a_failure_keeps_the_earlier_bundle(tmp_path, monkeypatch):
     before = {path: path.read_bytes() for path in write(tmp_path).values()}
     with pytest.raises(ValueError, match="joined by hyphens"):
         write(tmp_path, name="../fig2")
-    with pytest.raises(ValueError, match="NaN"):
-        write(tmp_path, figure=drawn(lambda ax: ax.plot([1, np.nan])))
+    with pytest.raises(ValueError, match="cannot be drawn"):
+        write(tmp_path, figure=drawn(lambda ax: ax.set_title(r"$\unknown$")))
     monkeypatch.setattr(bundle, "write_atomically", full_disk)
     with pytest.raises(OSError, match="no space"):
         write(tmp_path, Origin("", {}))
@@ -271,7 +265,7 @@ def test_a_failure_keeps_the_earlier_bundle(tmp_path, monkeypatch):
 
 def test_the_softwares_citation_follows_the_package_and_the_bibliography():
     software = yaml.safe_load((sources.ROOT / "CITATION.cff").read_text("utf-8"))
-    assert software["version"] == origin.describe(PAPERS)["version"]
+    assert software["version"] == origin.describe(PAPERS)["version"] and software["date-released"]
     (listed,), (paper,) = (
         software["references"],
         parse_string(citation.listed(citation.PAPER), "bibtex").entries.values(),

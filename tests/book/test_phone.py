@@ -3,16 +3,23 @@
 import runpy
 from itertools import combinations
 
+import matplotlib.style
 import numpy as np
 import pytest
 from PIL import Image
 
 from mfsgd import book
-from mfsgd.book import bundle, figure_csv, marks, origin, phone, sources
+from mfsgd.book import bundle, origin, phone, sources
+
+
+@pytest.fixture(autouse=True)
+def in_style():
+    with matplotlib.style.context(book.STYLE):
+        yield
 
 
 def grid():
-    figure, axes = book.subplots(2, 2, sharex=True, sharey=True)
+    figure, axes = book.subplots(2, 2, sharex="col", sharey="row")
     for i, ax in enumerate(axes.flat):
         ax.plot([0, i], label=f"a curve with a long name, {i}")
     axes[0, 0].set(ylabel="above")
@@ -46,10 +53,13 @@ def crowded():
 def test_a_stacked_figure_loses_nothing(draw):
     wide = draw()
     wide.draw_without_rendering()
-    before = figure_csv.as_csv(wide)
+    before = [ax.get_position().bounds for ax in wide.axes]
     narrow = phone.stacked(wide)
-    assert figure_csv.as_csv(wide) == before and wide.get_figwidth() > narrow.get_figwidth()
-    for old, new in zip(marks.panels(wide), marks.panels(narrow), strict=True):
+    assert [ax.get_position().bounds for ax in wide.axes] == before
+    assert wide.get_figwidth() > narrow.get_figwidth()
+    for old, new in zip(wide.axes, narrow.axes, strict=True):
+        if old.get_label() == "<colorbar>":
+            continue
         assert [line.get_xydata().tolist() for line in old.lines] == [
             line.get_xydata().tolist() for line in new.lines
         ]

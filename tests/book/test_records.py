@@ -1,117 +1,167 @@
 """What `Chapter` publishes, and what the comparison of two runs lets through."""
 
-import base64
 import io
+import json
 import warnings
+from pathlib import Path
+from xml.etree import ElementTree
 
 import matplotlib as mpl
+import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
-from PIL import Image
+from bs4 import BeautifulSoup
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
 
-from mfsgd import Problem, book, predict
-from mfsgd.book import chapter as chapter_module
-from mfsgd.book import record
+from mfsgd import book
+from mfsgd.book import bundle, tabular
+from mfsgd.book.chapter import OUTPUT
 from mfsgd.site.compare import differences
 
-X = np.arange(1.0, 6.0)
-Y = np.array([1.0, 4.0, 2.0, 8.0, 5.0])
-
-DRAWINGS = {
-    "line": lambda ax, y: ax.plot(X, y),
-    "log line": lambda ax, y: ax.loglog(X, y),
-    "long line": lambda ax, y: ax.plot(np.repeat(y, 1000)),
-    "level": lambda ax, y: (ax.plot(X, Y), ax.axhline(y[2])),
-    "points": lambda ax, y: ax.scatter(X, y),
-    "bars": lambda ax, y: ax.bar(X, y, log=True),
-    "error bars": lambda ax, y: ax.errorbar(X, Y, yerr=y),
-    "band": lambda ax, y: ax.fill_between(X, 0, y),
-    "histogram": lambda ax, y: ax.hist(y, bins=np.arange(0.05, 9, 0.2)),
-    "box": lambda ax, y: ax.boxplot(y),
-    "image": lambda ax, y: ax.figure.colorbar(ax.imshow(np.outer(y, Y))),
-    "mesh": lambda ax, y: ax.pcolormesh(np.outer(y, Y)),
-    "inset": lambda ax, y: ax.inset_axes((0.5, 0.5, 0.4, 0.4)).plot(X, y),
-}
+TABLE = pd.DataFrame({"x": np.arange(1, 6), "y": [1.0, 4.0, 2.0, 8.0, 5.0], "who": "ours"})
 
 
 @pytest.fixture
-def publish(monkeypatch):
+def publish(recording):
     """Call a function with a chapter, and return the outputs that a notebook would hold."""
 
     def run(action):
-        outputs = []
-        monkeypatch.setattr(
-            chapter_module, "_show", lambda d, m: outputs.append({"data": d, "metadata": m})
-        )
-        action(book.Chapter("demo", {"N": "1e2"}, N=book.integer()))
-        return outputs
+        chapter = recording("demo", {"N": "1e2"}, N=book.integer())
+        with plt.style.context(book.STYLE):
+            action(chapter)
+        return chapter.outputs
 
     return run
 
 
-def drawing(kind, y, **options):
+def drawing(data=TABLE, fault=lambda ax: None, drawn=None, **options):
     def action(chapter):
         fig, ax = book.subplots()
-        fig.set(dpi=30, layout_engine="none")
-        DRAWINGS[kind](ax, y)
-        chapter.figure(fig, "it", caption="With {glue:text}`N` neurons.", alt="Alt.", **options)
+        rows = data if drawn is None else drawn
+        ax.plot(rows.x, rows.y, label="my unpublished run")
+        ax.plot(rows.x, rows.y / 2, label="another")
+        ax.set(xlabel="width")
+        ax.legend()
+        fault(ax)
+        caption = r"With {glue:text}`N` neurons, $\Var$ of {eq}`a-b`."
+        chapter.figure(fig, "it", data=data, caption=caption, alt="Alt.", **options)
 
     return action
 
 
-@pytest.mark.parametrize("kind", DRAWINGS)
-def test_a_figure_may_move_by_rounding_but_no_more(publish, kind):
-    stored = publish(drawing(kind, Y))
-    assert differences(publish(drawing(kind, Y * (1 + 1e-4))), stored) == []
-    moved = differences(publish(drawing(kind, Y + [0, 0, 0.4, 0, 0])), stored)
-    assert moved and all("figure demo-it" in line and "moved by" in line for line in moved)
+def test_a_table_may_move_by_rounding_but_no_more(publish):
+    stored = publish(drawing())
+    assert differences(publish(drawing(TABLE.assign(y=TABLE.y + [0, 1e-5, 0, 0, 0]))), stored) == []
+    changed = {
+        "y moved by 0.057": TABLE.assign(y=TABLE.y + [0, 0, 0.4, 0, 0]),
+        "y moved by nan": TABLE.assign(y=TABLE.y.where(TABLE.x > 1)).convert_dtypes(),
+        "who holds 'theirs'": TABLE.assign(who="theirs"),
+        "4 rows": TABLE[1:],
+    }
+    for cause, table in changed.items():
+        (difference,) = differences(publish(drawing(table, drawn=TABLE)), stored)
+        assert difference.startswith(f"figure demo-it: {cause}")
+    assert differences(publish(lambda chapter: None), stored)
 
 
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("kind", DRAWINGS)
-def test_a_figure_refuses_nan(publish, kind):
-    with pytest.raises(ValueError, match="NaN"):
-        publish(drawing(kind, Y + [0, 0, np.nan, 0, 0]))
+def test_an_author_can_widen_a_tolerance_only_by_storing_it(publish):
+    moved = publish(drawing(TABLE.assign(y=TABLE.y + 0.1), tolerance=0.1))
+    assert differences(moved, publish(drawing(tolerance=0.1))) == []
+    assert differences(moved, publish(drawing()))
 
 
 @pytest.mark.parametrize(
     "fault",
     [
-        lambda ax: ax.legend(ax.lines, ["b", "a"]),
-        lambda ax: [line.set_label(name) for line, name in zip(ax.lines, "ba", strict=True)],
-        lambda ax: ax.set_ylim(np.add(ax.get_ylim(), 100)),
-        lambda ax: ax.set_xlabel("another"),
-        lambda ax: ax.set_xticks([1, 2], ["10", "20"]),
+        lambda ax: ax.legend(ax.lines[::-1], ["my unpublished run", "another"]),
+        lambda ax: ax.lines[0].set_color("red"),
+        lambda ax: ax.lines[1].remove(),
+        lambda ax: ax.set_ylim(0, 9),
+        lambda ax: ax.set_xlabel("time"),
+        lambda ax: ax.figure.set_figheight(3),
     ],
 )
-def test_a_figure_that_says_something_else_is_a_difference(publish, fault):
-    def action(chapter, fault=lambda ax: None):
-        fig, ax = book.subplots()
-        ax.plot(X, np.outer(Y, [1, 2]), label=["a", "b"])
-        ax.legend()
-        fault(ax)
-        chapter.figure(fig, "it", caption="C", alt="A")
-
-    assert differences(publish(lambda chapter: action(chapter, fault)), publish(action))
+def test_another_drawing_of_the_same_table_is_a_difference(publish, fault):
+    (difference,) = differences(publish(drawing(fault=fault)), publish(drawing()))
+    assert "the picture has changed" in difference
 
 
-def test_an_author_can_widen_a_figures_tolerance(publish):
-    stored = publish(drawing("line", Y))
-    assert differences(publish(drawing("line", Y + 0.4, tolerance=0.1)), stored) == []
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"data": TABLE.assign(y=np.nan)}, "y holds NaN"),
+        ({"data": TABLE.assign(y=np.inf)}, "y holds NaN or an infinite"),
+        ({"data": TABLE.set_index("who")}, "reset_index"),
+        ({"data": TABLE[:0]}, "from 1 to"),
+        ({"data": TABLE[["x", "x"]]}, "each column once"),
+        ({"data": {"x": [1]}}, "must be a pandas DataFrame"),
+        ({"columns": {"whom": "a name"}}, "Did you mean 'who'"),
+        ({"credits": {"whom": book.PAPER}}, "Did you mean 'who'"),
+    ],
+)
+def test_a_bad_table_is_refused(publish, options, cause):
+    with pytest.raises((ValueError, TypeError), match=cause):
+        publish(drawing(drawn=TABLE, **options))
 
 
-def test_the_record_holds_the_numbers_that_were_plotted(publish):
-    _, figure, caption = publish(drawing("log line", Y))
-    _, values = record.read(figure["metadata"]["mfsgd"]["series"]["panel 1, line 1, y"])
-    np.testing.assert_allclose(10**values, Y, rtol=1e-4)
-    assert Image.open(io.BytesIO(base64.b64decode(figure["data"]["image/png"]))).format == "PNG"
-    assert caption["data"]["text/markdown"] == "With 100 neurons."
+def test_the_files_hold_the_table_and_say_whose_each_column_is(publish, tmp_path, monkeypatch):
+    monkeypatch.setenv(bundle.FOLDER, str(tmp_path))
+    table = TABLE.assign(y=TABLE.y / 3)
+    outputs = publish(drawing(table, columns={"y": "height"}, credits={"x": book.PAPER}))
+    assert pd.read_csv(tmp_path / "demo-it.csv", float_precision="round_trip").equals(table)
+    about = json.loads((tmp_path / "demo-it.json").read_bytes())
+    assert about["columns"]["y"] == {"meaning": "height", "source": tabular.COMPUTED}
+    assert [name for name, c in about["columns"].items() if "Descours" in c["source"]] == ["x"]
+    caption = r"With 100 neurons, $\operatorname{Var}$ of a-b."
+    assert outputs[-1]["data"]["text/markdown"] == about["caption"] == caption
 
 
-def test_a_missing_curve_or_figure_is_a_difference(publish):
-    stored = publish(drawing("level", Y))
-    assert "line 2, y is missing" in differences(publish(drawing("line", Y)), stored)[-1]
-    assert differences(publish(lambda chapter: None), stored)
+def test_a_readers_style_sets_the_size_and_the_font_and_text_stays_text(tmp_path):
+    mine = {"figure.figsize": (3.6, 1.7), "font.size": 7, "font.family": "DejaVu Serif"}
+    with plt.style.context([*book.STYLE, mine]):
+        fig, ax = book.subplots(height=4)
+        ax.set(xlabel="width")
+        origin = book.Origin("", {})
+        made = bundle.write(fig, tmp_path, name="a", caption="C", alt="A", origin=origin)
+    assert ".csv" not in {path.suffix for path in made}, "a sketch has no table"
+    svg = ElementTree.parse(tmp_path / "a.svg").getroot()
+    assert (svg.get("width"), svg.get("height")) == ("259.2pt", "144pt")
+    (label,) = (text for text in svg.findall(".//{*}text") if text.text == "width")
+    assert "7px" in label.get("style") and "DejaVu Serif" in label.get("style")
+
+
+def test_a_chapter_changes_nothing_but_its_parameters(recording):
+    namespace = {"N": "1e2", "other": "1e2", "In": ["", "x = 1", "y = 2"]}
+    before = warnings.showwarning, dict(mpl.rcParams)
+    fig, _ = plt.subplots()
+    recording("demo", namespace, N=book.integer()).figure(fig, "it", caption="C", alt="A")
+    assert namespace == {"N": 100, "other": "1e2", "In": ["", "x = 1", "y = 2"]}
+    assert (warnings.showwarning, dict(mpl.rcParams)) == before
+    assert not plt.fignum_exists(fig.number), "Jupyter would show it twice"
+
+
+def test_a_saved_table_replaces_no_other(tmp_path, monkeypatch):
+    monkeypatch.setenv(OUTPUT, str(tmp_path))
+    chapter = book.Chapter("demo", {})
+    paths = [chapter.save(table, "rows.csv") for table in (TABLE, TABLE[1:], TABLE)]
+    assert [Path(path).name for path in paths] == ["rows.csv", "rows-2.csv", "rows.csv"]
+    assert pd.read_csv(paths[0]).equals(TABLE)
+
+
+def test_a_spreadsheet_runs_no_text_and_gets_every_number():
+    table = pd.DataFrame({"=a": ["=1+1", " @b", "c"], "n": [-1.5, 0, 2]}, index=[0, 0, 1])
+    for kind in (object, "string", "category"):
+        read = pd.read_csv(io.BytesIO(tabular.as_csv(table.astype({"=a": kind}))))
+        assert read.to_dict("list") == {"'=a": ["'=1+1", "' @b", "c"], "n": [-1.5, 0, 2]}
+
+
+@given(st.text("ab \\`*_$<>&[]{}()|~!#;", min_size=1))
+def test_a_literal_text_comes_through_markdown_as_it_is(text):
+    page = MarkdownIt("gfm-like", {"linkify": False}).render(f"x{book.literal(text)}x")
+    assert BeautifulSoup(page, "html.parser").p.text == f"x{text}x"
 
 
 @pytest.mark.parametrize(
@@ -149,33 +199,3 @@ def test_a_table_is_markdown_whose_entries_are_compared(publish):
     ]
     assert not differences(table(0.24), table(0.26))
     assert differences(table(0.5), table(0.26))
-
-
-def test_the_solvers_warnings_are_shown_on_the_page(monkeypatch):
-    shown = []
-    monkeypatch.setattr(chapter_module, "_show", lambda data, metadata: shown.append(data))
-    monkeypatch.setattr(chapter_module, "_to_stderr", lambda *_: None)
-    with warnings.catch_warnings():
-        warnings.simplefilter("always")
-        warnings.showwarning = chapter_module._show_warning
-        warnings.warn("a library's notice", stacklevel=1)
-        predict(Problem(activation="tanh"))
-    assert len(shown) == 1
-    assert "nothing moves" in shown[0]["text/markdown"]
-
-
-def test_drawing_leaves_the_readers_settings_alone_and_owes_them_nothing(publish):
-    def action(chapter):
-        fig, ax = book.subplots()
-        ax.errorbar(X, Y, 1, marker="o", label="points")
-        ax.inset_axes((0.5, 0.5, 0.4, 0.4)).plot(X, Y)
-        ax.set(xscale="log", xlabel="x")
-        fig.legend()
-        chapter.figure(fig, "it", caption="C", alt="A")
-
-    plain = publish(action)
-    mine = {"lines.linewidth": 7, "font.size": 20, "xtick.labelsize": 30, "savefig.dpi": 20}
-    with mpl.rc_context(mine):
-        before = mpl.rcParams.copy()
-        assert publish(action) == plain
-        assert dict.__eq__(mpl.rcParams, before)

@@ -6,7 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mfsgd import book
-from mfsgd.book import numerals, sources
+from mfsgd.book import numerals, parameters, rules
+from mfsgd.mnist.data import CONTENT_SHA256
+from mfsgd.mnist.experiment import ENGINES
+from mfsgd.theory import predict
 
 ANY_NUMBER = book.number(-math.inf, infinite=True)
 INTEGERS = book.list_of(book.integer())
@@ -88,8 +91,28 @@ def test_any_text_is_read_or_refused_by_name(typed):
 def test_files_of_parameters(tmp_path, content, encoding):
     path = tmp_path / "values"
     path.write_bytes(content.encode(encoding))
-    parsed = sources.check(sources.read("setting"), sources.read_values(path))
+    values = parameters.read_values(path)
+    parsed = {name: rules.USUAL[name](name, value) for name, value in values.items()}
     assert parsed == {"alpha": 0.001, "beta": math.inf, "widths": [10, 100]}
+
+
+def test_the_usual_rules_take_what_the_engines_and_the_solver_take():
+    """`book` imports neither, so it spells these itself."""
+    assert rules.MAX_D == predict.MAX_D
+    for name, words in {"engine": ENGINES, "dataset": CONTENT_SHA256}.items():
+        with pytest.raises(ValueError, match=f"one of {', '.join(words)},"):
+            rules.USUAL[name](name, "other")
+
+
+def test_no_marks_of_a_missing_value_differ_from_the_usual_ones():
+    rule = rules.USUAL["missing"]
+    assert [rule("x", typed) for typed in ("[]", [], None, "-999,***", [-9.99])] == [
+        [],
+        [],
+        None,
+        ["-999", "***"],
+        ["-9.99"],
+    ]
 
 
 @pytest.mark.parametrize(

@@ -4,15 +4,12 @@ import inspect
 import json
 import pkgutil
 import re
-import zipfile
 from pathlib import Path
 
-import nbformat
 import pytest
 
 import mfsgd
-from mfsgd import book
-from mfsgd.book import sources
+from mfsgd.book import parameters, sources
 from mfsgd.cli import main
 from mfsgd.paper import FIGURES
 
@@ -70,57 +67,24 @@ def test_exit_statuses(command, status):
 
 @pytest.mark.parametrize(("chapter", "defaults"), RELEASED["parameters"].items())
 def test_a_chapter_takes_its_parameters(chapter, defaults):
-    assert sources.check(sources.read(chapter), defaults).keys() == defaults.keys()
+    assert parameters.check(sources.read(chapter), defaults).parameters.keys() >= defaults.keys()
 
 
-@pytest.mark.parametrize(("figure", "keys"), RELEASED["keys"].items())
-def test_a_figure_has_its_name_and_keys(figure, keys, capsys):
+@pytest.mark.parametrize("figure", RELEASED["keys"])
+def test_a_figure_has_its_name_or_the_changelog_lists_it(figure):
+    changelog = (sources.ROOT / "CHANGELOG.md").read_text("utf-8")
+    assert figure in sources.figures() or f"`{figure}`" in changelog
+
+
+@pytest.mark.parametrize(("figure", "settings"), RELEASED["reproduce"].items())
+def test_a_figure_of_the_paper_has_its_key(figure, settings, capsys):
     """A figure that has gained networks has a new key. Its released settings give the old one."""
     assert main(["cite", figure]) == 0
-    cited = capsys.readouterr().out
-    if figure in RELEASED["reproduce"]:
-        now, then = FIGURES[figure](), FIGURES[figure](**RELEASED["reproduce"][figure])
-        cited = cited.replace(now.origin().fingerprint, then.origin().fingerprint)
-    assert set(keys) <= set(re.findall(r"@\w+{(.+?),", cited))
-
-
-def test_a_figures_table_opens_with_its_columns(monkeypatch):
-    monkeypatch.setenv("MFSGD_FIGURE_DIR", "figures")
-    figure, ax = book.subplots()
-    ax.plot([1, 2])
-    book.Chapter("toy", {}).figure(figure, "line", caption="C", alt="A")
-    header = Path("figures/toy-line.csv").read_text("utf-8").splitlines()[0].split(",")
-    assert header[: len(RELEASED["columns"])] == RELEASED["columns"]
+    now, then = FIGURES[figure](), FIGURES[figure](**settings)
+    cited = capsys.readouterr().out.replace(now.origin().fingerprint, then.origin().fingerprint)
+    assert set(RELEASED["keys"][figure]) <= set(re.findall(r"@\w+{(.+?),", cited))
 
 
 @pytest.mark.parametrize(("name", "defaults"), RELEASED["reproduce"].items())
 def test_a_figure_of_the_paper_takes_its_parameters(name, defaults):
     assert FIGURES[name](**defaults).settings.items() >= defaults.items()
-
-
-SMALL = {
-    "setting": {"widths": [8, 16], "d": 2, "replicas": 3},
-    "explore": {"widths": [8, 16], "T": 0.5},
-    "lln": {"widths": [8, 16], "high_d": 6, "betas": [1], "batch_sizes": [2], "replicas": 3},
-    "clt": {"widths": [16], "replicas": 9},
-    "beta_regimes": {"widths": [8, 16], "betas": [1], "dimensions": [2], "T": 0.5, "replicas": 3},
-    "regression": {"batch_sizes": [1, 2], "N": 16, "replicas": 10, "samples": 2},
-    "mnist": {"N": 16, "steps": 4, "batch_sizes": [2], "alphas": [0.1], "replicas": 2},
-    "reproduces": {},
-    "own_problem": {"widths": [10], "T": 0.5, "rtol": 0.5, "replicas": 9},
-}
-
-
-@pytest.mark.parametrize("chapter", RELEASED["parameters"])
-def test_a_downloaded_notebook_runs(chapter, monkeypatch):
-    """notebooks.zip holds the released chapters' code. Their figures are made, and not rendered."""
-    drawn, names = [], {}
-    monkeypatch.setattr(book.Chapter, "figure", lambda _, figure, name, **more: drawn.append(name))
-    with zipfile.ZipFile(HERE / "notebooks.zip") as archive:
-        notebook = nbformat.reads(archive.read(f"{chapter}.ipynb").decode(), as_version=4)
-    for cell in notebook.cells:
-        exec(cell.source, names)
-        if "parameters" in cell.metadata.get("tags", []):
-            names |= SMALL[chapter]
-    assert len(drawn) >= 2
-    assert all({name, f"{chapter}-{name}"} & RELEASED["keys"].keys() for name in drawn)

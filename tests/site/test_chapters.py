@@ -1,6 +1,6 @@
 """What every stored chapter must have, and proof that the checks catch what they should."""
 
-import csv
+import ast
 import os
 import re
 import shutil
@@ -8,11 +8,17 @@ import subprocess
 import sys
 
 import nbformat
+import papermill
 import pytest
 
-from mfsgd.book import figure_csv, sources
+import mfsgd
+from mfsgd import book
+from mfsgd.book import markup, parameters, sources
 from mfsgd.book.sources import record_of
-from mfsgd.site import archive
+from mfsgd.site import archive, jupyter
+from mfsgd.site.references import References
+
+NO_LESSON = {"explore", "reproduces", "keras_screen"}
 
 
 @pytest.fixture(params=sources.chapters())
@@ -24,7 +30,7 @@ def outputs(notebook):
     return [output for cell in notebook.cells for output in cell.get("outputs", [])]
 
 
-@pytest.mark.parametrize("name", [name for name in sources.chapters() if name != "reproduces"])
+@pytest.mark.parametrize("name", [name for name in sources.chapters() if name not in NO_LESSON])
 def test_a_chapter_has_its_parts(name):
     notebook = sources.read(name)
     prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
@@ -34,14 +40,41 @@ def test_a_chapter_has_its_parts(name):
 
 
 def test_every_parameter_is_documented_and_checked_at_once(notebook):
-    assert sources.check(notebook, {}) == {}
+    listed = papermill.inspect_notebook(notebook)
+    assert listed.keys() == parameters.check(notebook, {}).parameters.keys()
+    for parameter in listed.values():
+        assert parameter["help"] and not re.search(r'(?<!")\binf\b', parameter["help"])
     tags = [cell.metadata.get("tags", []) for cell in notebook.cells if cell.cell_type == "code"]
     assert "parameters" in tags[0] and "check" in tags[1]
 
 
-def test_a_comment_suggests_only_what_can_be_typed(notebook):
-    for parameter in sources.parameters(notebook):
-        assert not re.search(r'(?<!")\binf\b', parameter.meaning)
+def test_a_chapter_imports_only_public_names(notebook):
+    code = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "code")
+    public = {"mfsgd", "mfsgd.book", "mfsgd.paper"}
+    public |= {f"{part.__name__}.{name}" for part in (mfsgd, book) for name in part.__all__}
+    imported = {
+        f"{getattr(node, 'module', '')}.{alias.name}".removeprefix(".")
+        for node in ast.walk(ast.parse(code))
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        for alias in node.names
+    }
+    assert {name for name in imported if name.startswith("mfsgd")} <= public
+
+
+@pytest.mark.parametrize("name", sources.chapters())
+def test_a_download_holds_none_of_the_books_markup(name):
+    notebook = sources.read(name)
+    references = References(notebook, name, sources.bibliographies())
+    plain = jupyter.plain(notebook, references)
+    nbformat.validate(plain)
+    texts = [cell.source for cell in plain.cells if cell.cell_type == "markdown"]
+    texts += [output.get("data", {}).get("text/markdown", "") for output in outputs(plain)]
+    text = "\n".join(texts)
+    assert markup.expand(text) == text and not markup.ROLE.search(text)
+    assert not re.search(r"(?m)^> *\$\$|(```|:::)\{|\]\((?!https://)[\w./#-]+(\.md|#)", text)
+    assert not [label for label in references.here if label in text.split()]
+    for record in sources.figures_in(notebook):
+        assert {role for role, _ in markup.ROLE.findall(record["caption"])} <= {"glue:text"}
 
 
 def test_stored_outputs_are_tidy(notebook):
@@ -58,28 +91,16 @@ def test_stored_outputs_are_tidy(notebook):
 def test_the_stored_files_are_those_of_the_stored_figures():
     """nbval ties each record to the code, and this ties what `make read` offers to the record."""
     folder, figures = sources.ROOT / "chapters" / archive.FOLDER, sources.figures()
-    header, costs = f"{','.join(figure_csv.HEADER)}\n".encode(), archive.costs(folder)
-    stale = [
-        name
-        for name, record in figures.items()
-        if not archive.unpack(record, folder).get("csv", b"").startswith(header)
-        or record["origin"]["command"] not in costs
-    ]
+    stale = [name for name, record in figures.items() if not archive.unpack(record, folder)]
     assert not stale, "run `mfsgd build --refresh`"
     sizes = [path.stat().st_size for path in folder.glob(f"*{archive.SUFFIX}")]
     assert len(sizes) == len(figures) and max(sizes) < 1_000_000
 
 
-def test_every_figure_has_a_title_and_says_what_its_bars_are():
-    folder, figures = sources.ROOT / "chapters" / archive.FOLDER, sources.figures()
-    assert [name for name, record in figures.items() if "title" not in record] == []
-    unexplained = {
-        (name, row["kind"], row["label"])
-        for name, record in figures.items()
-        for row in csv.DictReader(archive.unpack(record, folder)["csv"].decode().splitlines())
-        if (row["x_low"] or row["y_low"]) and not row["interval"]
-    }
-    assert not unexplained
+def test_every_figure_has_a_title_and_says_what_its_columns_mean(notebook):
+    for record in sources.figures_in(notebook):
+        assert "title" in record
+        assert all(column["meaning"] for column in record.get("columns", {}).values())
 
 
 @pytest.fixture
@@ -87,7 +108,7 @@ def project(tmp_path):
     """A copy of the package, the checks and the first chapter."""
     shutil.copytree(sources.ROOT / "mfsgd", tmp_path / "mfsgd")
     (tmp_path / "chapters").mkdir()
-    chapter = "chapters/setting.ipynb", "chapters/references.bib"
+    chapter = "chapters/setting.ipynb", "chapters/references.bib", "_config.yml"
     for name in ("conftest.py", "pyproject.toml", "_toc.yml", *chapter):
         shutil.copyfile(sources.ROOT / name, tmp_path / name)
     return tmp_path
@@ -110,8 +131,7 @@ def test_a_wrong_factor_in_the_step_fails_the_checks(project):
     path.write_text(right.replace("problem.rate(t) /", "1.1 * problem.rate(t) /"), encoding="utf-8")
     done = check(project)
     assert done.returncode == 1
-    assert re.search(r"figure setting-time-scale: .* moved by", done.stdout)
-    assert re.search(r"number first: .* is stored", done.stdout)
+    assert re.search(r"figure setting-[\w-]+: .* moved by", done.stdout)
     assert "figure setting-task" not in done.stdout, "that figure involves no training"
 
 

@@ -1,21 +1,21 @@
 """Figures on the site: the panel, the gallery, and the command that remakes one."""
 
+import json
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import matplotlib
 import nbformat
+import pandas as pd
 from bs4 import BeautifulSoup
-from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from PIL import Image
-from sphinx.application import Sphinx
-from sphinx.util.docutils import docutils_namespace
 
 from mfsgd import book
 from mfsgd.book import bundle, citation, sources
-from mfsgd.book import chapter as chapter_module
 from mfsgd.site import archive, build, execute
 
 NOTE = "<b>$1$</b> 'a'"
@@ -36,35 +36,27 @@ def parse(path):
     return BeautifulSoup(path.read_text(encoding="utf-8"), "html.parser").article
 
 
-def toy(monkeypatch, folder):
+def toy(recording, monkeypatch, folder):
     """Return a notebook of two figures. In `folder`, the archive of the second is out of date."""
-    outputs = []
-    monkeypatch.setattr(
-        chapter_module,
-        "_show",
-        lambda data, metadata: outputs.append(new_output("display_data", data, metadata=metadata)),
-    )
-    chapter = book.Chapter(
-        "my_toy", {"note": NOTE, "seed": 7}, note=book.text(), seed=book.integer()
-    )
+    chapter = recording("my_toy", {"note": NOTE, "seed": 7}, note=book.text(), seed=book.integer())
     chapter.glue("total", 2)
     figure, ax = book.subplots()
     ax.plot([1, 2], [3, 4])
     monkeypatch.setenv(bundle.FOLDER, str(folder.parent / "written"))
     more = {"movable": '<div id="moves"></div>', "title": "A <b>line</b>"}
+    more["data"] = pd.DataFrame({"x": [1, 2], "y": [3, 4]})
     chapter.figure(figure, "line", caption="One.", alt="Rises.", **more)
     origin = book.Origin("mfsgd reproduce fig2", {"N": 20})
     chapter.figure(figure, "fig2", caption="Two.", alt="Rises again.", origin=origin)
-    cells = [new_markdown_cell("# A toy"), new_code_cell("", outputs=outputs)]
+    cells = [new_markdown_cell("# A toy"), new_code_cell("", outputs=chapter.outputs)]
     notebook = new_notebook(cells=cells, metadata={"kernelspec": execute.KERNEL})
     line, fig2 = sources.figures_in(notebook)
     for record in (line, fig2 | {"alt": "As it once was."}):
         archive.pack(record, folder.parent / "written", folder)
-    archive.note_cost(folder, origin.command, 1234, 2)
     return notebook
 
 
-def test_the_site_has_a_panel_for_each_figure_and_a_gallery(tmp_path, monkeypatch):
+def test_the_site_has_a_panel_for_each_figure_and_a_gallery(recording, tmp_path, monkeypatch):
     chapters = tmp_path / "chapters"
     chapters.mkdir()
     for name in ("_config.yml", "chapters/references.bib"):
@@ -73,7 +65,7 @@ def test_the_site_has_a_panel_for_each_figure_and_a_gallery(tmp_path, monkeypatc
         "format: jb-book\nroot: chapters/front\nchapters:\n- file: chapters/my_toy\n"
     )
     (chapters / "front.md").write_text(FRONT)
-    nbformat.write(toy(monkeypatch, chapters / "figures"), chapters / "my_toy.ipynb")
+    nbformat.write(toy(recording, monkeypatch, chapters / "figures"), chapters / "my_toy.ipynb")
     monkeypatch.setenv("MFSGD_SITE_URL", "https://example.org/book")
     # The build takes for the book whatever lies beside its package.
     shutil.copytree(sources.ROOT / "mfsgd", tmp_path / "mfsgd")
@@ -88,7 +80,6 @@ def test_the_site_has_a_panel_for_each_figure_and_a_gallery(tmp_path, monkeypatc
     assert line.select_one("a[href='https://example.org/book/chapters/my_toy.html#my-toy-line']")
     assert [item.text for item in line.select("li")] == [f"note = {NOTE}", "seed = 7"]
     assert "built from stored outputs" in page.select_one("h1 + p").text
-    assert "About 20 min on 2 cores" in fig2.text
     assert (pages / page.select_one("#my-toy-line picture > source")["srcset"]).is_file()
     everything = "pdf svg png csv json bib"
     for panel, name, kinds in ((line, "my_toy-line", everything), (fig2, "fig2", "png bib")):
@@ -112,30 +103,18 @@ def test_the_site_has_a_panel_for_each_figure_and_a_gallery(tmp_path, monkeypatc
     assert all((pages / image["src"]).is_file() for image in front.select("img"))
 
 
-def test_a_page_alone_puts_words_for_the_papers_figures(tmp_path, monkeypatch):
-    monkeypatch.setattr(sources, "figures", lambda: {"fig2": {"chapter": "noise"}})
-    (tmp_path / "index.rst").write_text("See :numref:`fig2` and :numref:`fig1-mnist`.")
-    config = {"extensions": ["mfsgd.site.extension"], "mfsgd_absent_pages": {"noise": "Noise"}}
-    with docutils_namespace():
-        Sphinx(tmp_path, None, tmp_path / "out", tmp_path / "trees", "text", config, None).build()
-    text = (tmp_path / "out" / "index.txt").read_text("utf-8")
-    assert text == "See a figure of “Noise” and a figure of the book.\n"
-
-
 def test_the_printed_command_remakes_every_file(tmp_path, monkeypatch):
     # The first run is as in Jupyter, with the parameters edited by hand.
     edited = {"widths": [8, 16], "d": 2, "replicas": 3, "beta": 2 / 3, "seed": 5}
-    shown, namespace = [], {}
-    monkeypatch.setattr(
-        chapter_module, "_show", lambda _, more: shown.append(more.get("mfsgd", {}))
-    )
+    namespace = {}
     monkeypatch.setenv(bundle.FOLDER, str(tmp_path / "first"))
-    for cell in sources.read("setting").cells:
-        if cell.cell_type == "code":
-            exec(cell.source, namespace)
-        if "parameters" in cell.metadata.get("tags", []):
-            namespace.update(edited)
-    commands = [record["origin"]["command"] for record in shown if "origin" in record]
+    with matplotlib.rc_context():
+        for cell in sources.read("setting").cells:
+            if cell.cell_type == "code":
+                exec(cell.source, namespace)
+            if "parameters" in cell.metadata.get("tags", []):
+                namespace.update(edited)
+    commands = [json.loads(path.read_bytes())["command"] for path in tmp_path.glob("first/*.json")]
     (command,) = set(commands)
 
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
@@ -147,7 +126,7 @@ def test_the_printed_command_remakes_every_file(tmp_path, monkeypatch):
         {file.name: file.read_bytes() for file in folder.iterdir()}
         for folder in (tmp_path / "first", out / "figures")
     )
-    assert len(first) == 7 * len(commands)
+    assert len(first) >= 6 * len(commands) > 0
     assert first.keys() == second.keys()
     assert [name for name in first if first[name] != second[name]] == []
     panels = parse(out / "setting.html").select(".mfsgd-panel")

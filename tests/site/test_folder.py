@@ -24,6 +24,7 @@ def out(tmp_path):
 
 def test_only_our_own_files_are_replaced_or_removed(tmp_path, out):
     folder.publish(make(tmp_path / "second", page="new"), out)
+    assert not list(tmp_path.glob("out-*"))
     assert contents(out) == {"page": "new", "notes": "mine"}
 
 
@@ -31,6 +32,26 @@ def test_a_users_file_is_not_overwritten(tmp_path, out):
     with pytest.raises(RuntimeError, match="notes is in the way"):
         folder.publish(make(tmp_path / "second", page="new", notes="ours"), out)
     assert contents(out) == {"page": "old", "stale": "old", "notes": "mine"}
+
+
+def test_an_edited_file_is_kept(tmp_path, out):
+    make(out, page="edited")
+    folder.publish(make(tmp_path / "second", page="new"), out)
+    assert contents(out) == {"page": "new", "notes": "mine"}
+    assert contents(tmp_path / "out-earlier-1") == {"page": "edited", "stale": "old"}
+
+
+def test_other_results_are_kept_and_the_same_ones_are_not(tmp_path, out):
+    for result in ("new", "new", "newer"):
+        folder.publish(make(tmp_path / "second", page=result), out, results=("page",))
+    kept = sorted(tmp_path.glob("out-earlier-*"))
+    assert [contents(each)["page"] for each in [*kept, out]] == ["old", "new", "newer"]
+
+
+def test_files_that_are_listed_without_a_hash_are_kept(tmp_path, out):
+    (out / folder.MANIFEST).write_text("page\nstale")
+    folder.publish(make(tmp_path / "second", page="new"), out)
+    assert contents(tmp_path / "out-earlier-1") == {"page": "old", "stale": "old"}
 
 
 def test_a_full_disk_leaves_the_earlier_output(tmp_path, out, monkeypatch):

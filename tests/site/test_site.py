@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import nbformat
@@ -31,13 +32,17 @@ chapter = book.Chapter(
 )"""
 
 FIGURE = """\
-import sys
+import sys, warnings
+import pandas as pd
+from mfsgd.theory.prediction import SolverWarning
+warnings.warn("*nothing* moves", SolverWarning)
 print("\\r 50%|##   | a progress bar", file=sys.stderr)
 print("a word of warning", file=sys.stderr)
 fig, ax = book.subplots()
 ax.plot(widths, widths)
 chapter.glue("total", sum(widths))
-chapter.figure(fig, "line", caption="The sum is {glue:text}`total`.", alt='A "line": it rises.')"""
+told = dict(caption="The sum is {glue:text}`total`.", alt='A "line": it rises.')
+chapter.figure(fig, "line", data=pd.DataFrame({"width": widths}), **told)"""
 
 PROSE = r"""
 Beta is {glue:text}`beta` in {numref}`toy-line`, by {cite:t}`descours2024`. {glue:text}`note`
@@ -46,7 +51,17 @@ See {doc}`other`, [this](other.md), {eq}`other-sum`, {prf:ref}`other-claim` and 
 
 ```{prf:theorem} Toy
 :label: toy-claim
-$\pair{f}{\mu} = 1$.
+$$
+\pair{f}{\mu} = 1.
+$$ (toy-one)
+```
+
+**Exercise 1.** Check {eq}`toy-one`.
+
+```{admonition} Solution
+:class: dropdown
+
+By {prf:ref}`toy-claim`.
 ```
 """
 
@@ -74,7 +89,7 @@ def root(tmp_path, monkeypatch):
         shutil.copyfile(sources.ROOT / name, root / name)
     (root / "_toc.yml").write_text(
         "format: jb-book\nroot: chapters/other\n"
-        "chapters:\n- file: chapters/toy\n- file: chapters/references\n"
+        "parts:\n- {caption: All, chapters: [file: chapters/toy, file: chapters/references]}\n"
     )
     (root / "chapters" / "other.md").write_text(OTHER)
     cells = [
@@ -127,25 +142,52 @@ def test_run_makes_a_page_that_stands_alone(root, tmp_path, monkeypatch, capsys)
     notebook, page = (Path(line.split(": ", 1)[1]) for line in printed.out.splitlines())
     assert "a word of warning" in printed.err and "progress bar" not in printed.err
     stored = json.loads(notebook.read_text(encoding="utf-8"), parse_constant=pytest.fail)
+    assert "Warning: *nothing* moves\n" in printed.err and "ipykernel" not in printed.err
     assert "stderr" not in str([cell.get("outputs") for cell in stored["cells"]])
     article = parse(page).article
     assert f"Beta is ∞ in Fig. 1, by Descours et al. [2024]. {note}" in article.text
     assert (
-        "See “Another page”, this, an equation of “Another page”, a statement of “Another page” "
-        "and a section of “Another page”."
+        "See “Another page”, this, (1) of “Another page”, Theorem 1 of “Another page” "
+        "and “A part” of “Another page”."
     ) in article.text
     assert "The sum is 7." in article.select_one("figure#toy-line figcaption").text
     assert [image["alt"] for image in article.find_all("img")] == ['A "line": it rises.']
     assert article.select_one(".proof.theorem .math")
+    assert "Warning: *nothing* moves." in article.text
     assert_offline(page.parent)
     readable = nbformat.read(notebook, as_version=4)
-    prose = readable.cells[-1].source
-    assert "Beta is ∞ in Fig. 1, by Descours et al. [2024]." in prose and "<b>" not in prose
-    assert "See “Another page”" in prose and not re.search(r"\{[\w:]+\}`|```|:label:", prose)
-    assert "> **Theorem 1 (Toy)**\n>\n> $\\langle f, \\mu \\rangle = 1$." in prose
+    prose, room, *solutions = (cell.source for cell in readable.cells[-4:])
+    assert "Beta is ∞ in Fig. 1, by Descours et al. (2024)." in prose and "<b>" not in prose
+    assert "See “Another page”, this," in prose and not re.search(r"\{[\w:]+\}`|```|:label:", prose)
+    assert "**Theorem 1 (Toy)**\n\n$$\n\\langle f, \\mu \\rangle = 1.\n\\tag{1} $$" in prose
+    assert prose.endswith("**Exercise 1.** Check (1).") and room == ""
+    assert solutions == ["## Solutions", "**Exercise 1.**\n\nBy Theorem 1."]
+    assert "pip install" in readable.cells[0].source
     code = [cell.source for cell in readable.cells if cell.cell_type == "code"]
-    assert code[:1] + code[2:] == [PARAMETERS, CHECK, FIGURE]
+    assert code[:1] + code[2:] == [PARAMETERS, CHECK, FIGURE, ""]
     assert snapshot(root) == before
+
+
+def test_a_readers_notebook_runs_and_no_earlier_result_is_lost(root, monkeypatch, capsys):
+    """It is a copy of the book's chapter, under the same name, and is not cited as that."""
+    shutil.copy(sources.path_of("toy"), "toy.ipynb")
+    Path("{scratch}").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(Path("{scratch}").absolute()))
+    monkeypatch.setenv("TMPDIR", tempfile.tempdir)
+    command = ["run", "./toy.ipynb", "--no-page"]
+    assert main([*command, "-p", "widths", "3,4"]) == main(command) == 0
+    printed = capsys.readouterr()
+    assert "Page" not in printed.out and not list(Path().rglob("*.html"))
+    assert "kept in _build/toy-earlier-1" in printed.err
+    for name, options, widths in (("toy-earlier-1", " -p widths 3,4", "3 4"), ("toy", "", "1 2")):
+        figure = Path("_build", name, "figures", "toy-line")
+        about = json.loads(figure.with_suffix(".json").read_bytes())
+        assert about["command"] == f"mfsgd run ./toy.ipynb{options}"
+        assert "code_sha256" in about["settings"]
+        assert figure.with_suffix(".csv").read_text().split() == ["width", *widths.split()]
+        assert "Not the book's figure" in figure.with_suffix(".bib").read_text()
+    assert main(["run", "_build/toy/toy.ipynb"]) == 2
+    assert "would replace" in capsys.readouterr().err
 
 
 def test_refresh_stores_all_that_a_build_from_stored_outputs_needs(root, monkeypatch, capsys):
@@ -154,7 +196,7 @@ def test_refresh_stores_all_that_a_build_from_stored_outputs_needs(root, monkeyp
     left_over.touch()
     before = snapshot(root)
     assert main(["build", "--refresh", "--out", "site"]) == 0
-    assert "[1/1] Running toy" in capsys.readouterr().err
+    assert "Running toy" in capsys.readouterr().err
     assert parse("site/html/chapters/other.html").select_one("a[href='toy.html#toy-line']")
     assert_offline("site/html")
     page = parse("site/html/chapters/toy.html")
@@ -164,7 +206,7 @@ def test_refresh_stores_all_that_a_build_from_stored_outputs_needs(root, monkeyp
 
     after = snapshot(root)
     changed = {path.name for path in after if after[path] != before.get(path)}
-    assert changed == {"toy.ipynb", "toy-line.tar.xz", "costs.json"}
+    assert changed == {"toy.ipynb", "toy-line.tar.xz"}
     assert not left_over.exists() and "stored outputs" not in page.text
     stored = after[root / "chapters" / "toy.ipynb"].decode()
     assert "image/png" in stored
@@ -192,40 +234,40 @@ def test_the_light_install_says_what_it_cannot_do(root, monkeypatch, capsys):
     assert capsys.readouterr().err.count("make install") == 2
 
 
-def test_workers_reach_the_chapter(root, monkeypatch, capsys):
+def test_workers_and_a_style_reach_the_chapter(root, capsys):
     notebook = sources.read("toy")
-    notebook.cells[3:] = [new_code_cell("import mfsgd.machine\n1 / (mfsgd.machine.workers() - 7)")]
+    notebook.cells[3:] = [
+        new_code_cell(
+            "import mfsgd.machine\nassert 0, (mfsgd.machine.workers(), book.STYLE[-1][-4:])"
+        )
+    ]
+    Path("mine").write_text("font.size: 7")
     nbformat.write(notebook, sources.path_of("toy"))
     assert main(["run", "toy", "--workers", "0"]) == 2
-    assert main(["run", "toy", "--workers", "7"]) == 1
-    assert "division by zero" in capsys.readouterr().err
+    assert main(["run", "toy", "--workers", "7", "--style", "mine"]) == 1
+    assert "(7, 'mine')" in capsys.readouterr().err
 
 
 def test_a_warning_fails_the_build_and_keeps_the_earlier_site(root, monkeypatch, capsys):
     with (root / "chapters" / "other.md").open("a") as page:
         page.write("\n{doc}`nowhere`\n")
-    monkeypatch.setattr(build, "execute", lambda notebook, *_, **variables: notebook)
     Path("_build/html").mkdir(parents=True)
     Path("_build/html/.mfsgd-files").write_text("index.html")
     Path("_build/html/index.html").write_text("the earlier site")
     before = snapshot(root.parent)
-    assert main(["build"]) == 1
+    assert main(["build", "--stored"]) == 1
     message = capsys.readouterr().err
     assert "nowhere" in message and "Traceback" not in message
     assert snapshot(root.parent) == before
 
 
 def test_plain_papermill_reads_values_in_the_same_way(root):
-    values = {"beta": "3/4", "widths": "[1,2,1e1]"}
-    done = papermill.execute_notebook(sources.path_of("toy"), None, values, progress_bar=False)
-    assert done.cells[3].outputs[0].metadata.mfsgd.results[0].text == "0.75"
-    assert done.cells[4].outputs[-1].data["text/markdown"] == "The sum is 13."
-
-
-def test_plain_papermill_writes_valid_json_for_an_infinite_value_given_as_text(root):
     command = [sys.executable, "-m", "papermill", sources.path_of("toy"), "out.ipynb"]
-    subprocess.run([*command, "-r", "beta", "inf"], check=True, capture_output=True)
-    assert "∞" in str(json.loads(Path("out.ipynb").read_bytes(), parse_constant=pytest.fail))
+    values = ["-r", "beta", "inf", "-p", "widths", "[1,2,1e1]", "--inject-paths"]
+    subprocess.run(command + values, check=True, capture_output=True)
+    cells = json.loads(Path("out.ipynb").read_bytes(), parse_constant=pytest.fail)["cells"]
+    assert cells[3]["outputs"][0]["metadata"]["mfsgd"]["results"][0]["text"] == "∞"
+    assert cells[4]["outputs"][-1]["data"]["text/markdown"] == ["The sum is 13."]
 
 
 def test_the_kernel_imports_the_checkout_that_launched_it(root, monkeypatch):
@@ -234,7 +276,7 @@ def test_the_kernel_imports_the_checkout_that_launched_it(root, monkeypatch):
     monkeypatch.chdir(root)
     monkeypatch.setenv("PYTHONPATH", str(root))
     notebook = new_notebook(cells=[new_code_cell("import mfsgd; print(mfsgd.WHICH)")])
-    assert execute.execute(notebook, {}, "toy").cells[0].outputs[0].text == "the second\n"
+    assert execute.execute(notebook, {}, {}, "toy").cells[0].outputs[0].text == "the second\n"
 
 
 def test_plain_papermill_stops_at_an_unknown_parameter(root):
@@ -260,14 +302,13 @@ def test_the_site_outlives_a_failed_pdf(root, monkeypatch, capsys):
     def render(stage, builder="html"):
         if builder == "latex":
             raise RuntimeError("no room")
-        (stage / "pages").mkdir()
+        (stage / "pages" / "_sources" / "chapters").mkdir(parents=True)
         (stage / "pages" / "index.html").write_text("the site")
         return stage / "pages"
 
-    monkeypatch.setattr(build, "execute", lambda notebook, *_, **variables: notebook)
     monkeypatch.setattr(build, "require_tex", lambda: None)
     monkeypatch.setattr(build, "_render", render)
-    assert main(["build", "--pdf"]) == 1
+    assert main(["build", "--stored", "--pdf"]) == 1
     assert re.search(r"no room\nThe site was built: .*index.html", capsys.readouterr().err)
     assert Path("_build/html/index.html").read_text() == "the site"
 
@@ -301,6 +342,13 @@ def test_one_run_makes_the_pdf_and_a_site_with_its_addresses(root, monkeypatch, 
     for phrase in ("Fig. 1.1", "Theorem 1.1", "The sum is 3.", "some widths", "⟨f, μᴺ⟩ √β"):
         assert phrase in words and phrase in page.article.text
     assert "a word of warning" in page.article.text and "a word of warning" not in words
+    download = Path("out/html/_sources/chapters/toy.ipynb").read_text("utf-8")
+    for phrase in (
+        "in Fig. 1.1",
+        "By Theorem 1.1",
+        "(https://example.org/book/chapters/other.html)",
+    ):
+        assert phrase in download
     assert "Law of large numbers" in words.rpartition("References")[2] and "??" not in words
 
     links = {link["href"] for link in page.select("[href]")}
