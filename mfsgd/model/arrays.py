@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mfsgd.checks import Array
+from mfsgd.model.scope import CLASSES
 
 
 def finite(name: str, values: ArrayLike) -> Array:
@@ -39,11 +40,15 @@ def points(name: str, values: ArrayLike) -> Array:
 
 def pairs(x: ArrayLike, y: ArrayLike, source: str = "") -> tuple[Array, Array]:
     """Return x with the shape (n, d) and y with the shape (n,)."""
-    x, y = points(f"{source}x", x), finite(f"{source}y", y)
+    x = points(f"{source}x", x)
+    try:
+        y = finite(f"{source}y", y)
+    except TypeError as error:
+        raise TypeError(f"{error}. Give two classes as −1 and +1. {CLASSES}") from None
     if y.shape not in [(len(x),), (len(x), 1)]:
         raise ValueError(
             f"{source}y must hold one number for each of the {len(x):,} rows of x, "
-            f"but has the shape {y.shape}"
+            f"but has the shape {y.shape}" + f". {CLASSES}" * (y.shape[:-1] == (len(x),))
         )
     return x, y.ravel()
 

@@ -1,5 +1,6 @@
-"""Noticing that a user's functions no longer give the values that they gave."""
+"""Knowing a user's functions: by their code for a store, and by their values within a run."""
 
+import re
 from contextlib import nullcontext
 
 import numpy as np
@@ -8,6 +9,7 @@ from mfsgd import machine
 from mfsgd.checks import Array
 from mfsgd.model.observables import Observable
 from mfsgd.model.problem import Problem
+from mfsgd.runs.fingerprint import fingerprint
 
 
 class Identity:
@@ -31,6 +33,23 @@ class Identity:
         with machine.one_blas_thread if self.own else nullcontext():
             labels = sorted(f"{o.name}: {o.label(probe)}" for o in observables)
             return problem.settings(probe, T), ", ".join(labels)
+
+    def code(self) -> tuple[str, tuple[str, ...]]:
+        """The fingerprint of the user's functions, and the hashes taken of their values."""
+        problem, observables, *_ = self._asked
+        phi = problem.phi
+        parts = {
+            "data_sha256": problem.data.own and getattr(problem.data, "function", problem.data),
+            "init": problem.mu0.own and problem.init,
+            "alpha": callable(problem.alpha) and problem.alpha,
+            "activation": phi.own and (phi.value, phi.slope),
+        }
+        own = sorted((o for o in observables if o.own), key=lambda o: o.name)
+        labels = [str(self.problem.get(name, "")) for name, part in parts.items() if part]
+        names = tuple(f"{o.name}: " for o in own)
+        labels += [label for label in self.observables.split(", ") if label.startswith(names)]
+        hashes = re.findall(r"\b[0-9a-f]{12,}\b", " ".join(labels))
+        return fingerprint([parts, [o.code for o in own]]), tuple(hashes)
 
     def require_same(self, when: str) -> None:
         """Refuse to go on if a function has changed."""

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from mfsgd.checks import Array
+from mfsgd.model.scope import CLASSES
 
 Function = Callable[[Array, Array], Array]
 
@@ -37,5 +38,5 @@ def require_binary(who: str, y: Array) -> None:
     if (other := y[np.abs(y) != 1]).size:
         raise ValueError(
             f"{who} needs the labels y = −1 and +1, but the data have y = {other[0]:g}. "
-            "For labels 0 and 1, use 2y − 1"
+            + (CLASSES if len(np.unique(y)) > 2 else "For labels 0 and 1, use 2y − 1")
         )

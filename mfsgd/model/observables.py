@@ -39,7 +39,9 @@ class Observable(ABC):
     named = True
     """False where the name had to be made up, as for a lambda."""
     own = False
-    """Whether it runs a user's code."""
+    """Whether a user's code takes part."""
+    code: object = None
+    """That code."""
     x: Array | None = None
     """The inputs, if it has a value at each."""
     no_limit = ""
@@ -116,7 +118,7 @@ class Mean(Observable):
     named: bool = True
 
     def __post_init__(self) -> None:
-        self.own = not self.built_in
+        self.own, self.code = not self.built_in, self.f
 
     def read(self, measure: Measure) -> Any:
         return measure.mean(self)

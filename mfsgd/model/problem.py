@@ -1,5 +1,6 @@
 """What is trained: the data, the neuron, the initial law μ₀, the loss and the learning rate."""
 
+import re
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
@@ -14,6 +15,7 @@ from mfsgd.model.activations import Activation
 from mfsgd.model.laws import Law, TwoGaussians
 from mfsgd.model.losses import LOSSES, SQUARE, Loss, require_binary
 from mfsgd.model.neurons import NEURONS, Neuron
+from mfsgd.model.scope import CLASSES, in_scope
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,8 @@ class Problem:
         if not callable(self.init):
             checks.choice("init", self.init, inits.INITS)
         checks.choice("neuron", self.neuron, NEURONS)
+        if re.search("softmax|categorical|multi", str(self.loss), re.I):
+            raise ValueError(f"loss must be square or logistic, not {self.loss!r}. {CLASSES}")
         checks.choice("loss", self.loss, LOSSES)
         for name in ("init_scale", "weight_decay", *["alpha"] * (not callable(self.alpha))):
             value = checks.real(name, getattr(self, name), strict=name != "weight_decay")
@@ -150,6 +154,9 @@ class Problem:
         alpha = f"function {digest[:12]}" if callable(self.alpha) else self.alpha
         named = self.data.settings() | options | {"activation": self.phi.label}
         return named | self.mu0.settings(probe) | {"alpha": alpha}
+
+
+Problem.__init__ = in_scope(Problem.__init__)  # type: ignore[method-assign]
 
 
 def require_problem(problem: object) -> None:

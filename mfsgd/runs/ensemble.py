@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -78,29 +79,37 @@ def run(
         path = None if store is None else stack.enter_context(stores.claim(store))
         results = _resume(experiment, numbers, path)
         missing = results.numbers[~results.done].tolist()
-        doubted = recheck.doubted(results)
+        doubted, in_full = recheck.doubted(results), recheck.in_full(results)
+        if path and missing:
+            stores.require_writable(path)
         if missing or doubted:
             stack.enter_context(_saying_how_to_resume(path))
             pool = stack.enter_context(
-                pools.local(workers if len(missing) > 1 else 1)
+                pools.local(workers if len(missing) + in_full * len(doubted) > 1 else 1)
                 if scheduler is None
                 else pools.cluster(scheduler)
             )
             job = pool.share(experiment.measure)
-            if doubted:
-                again = pool.executor.submit(pools.compute, job, doubted).result()
-                recheck.compare(results, doubted, again, path)
-            bar = tqdm(
-                total=len(numbers),
-                initial=len(numbers) - len(missing),
+            bar = partial(
+                tqdm,
                 unit=" networks",
                 disable=not progress,
                 delay=1,
                 mininterval=0.5,
                 smoothing=0.05,
             )
-            finished = _finished(job, experiment.replica_bytes, missing, pool)
-            _collect(finished, results, path, stack.enter_context(bar))
+            if doubted and in_full:
+                with bar(total=len(doubted), desc="checking the store") as shown:
+                    again = _finished(job, experiment.replica_bytes, doubted, pool)
+                    recheck.compare(results, _counted(again, shown), path)
+                if path and not stores.read_only(path):
+                    _save(path, results)
+            elif doubted:
+                chunk = pool.executor.submit(pools.compute, job, doubted).result()
+                recheck.compare(results, [(doubted[: chunk.count], chunk)], path)
+            with bar(total=len(numbers), initial=len(numbers) - len(missing)) as shown:
+                finished = _finished(job, experiment.replica_bytes, missing, pool)
+                _collect(finished, results, path, shown)
     return results.dataset(numbers)
 
 
@@ -127,7 +136,7 @@ def _local_workers(experiment: Experiment, workers: int | None, needed: int) -> 
 
 def _resume(experiment: Experiment, numbers: Sequence[int], path: Path | None) -> Results:
     """A table for `numbers` that also holds everything in the store."""
-    stored = stores.load(path, experiment) if path and path.exists() else None
+    stored, hints = stores.load(path, experiment) if path and path.exists() else (None, "")
     held = [] if stored is None else stored["replica"].values.tolist()
     results = Results(experiment, [*held, *numbers] if held else numbers)
     size = len(results.numbers) * experiment.replica_bytes
@@ -138,6 +147,7 @@ def _resume(experiment: Experiment, numbers: Sequence[int], path: Path | None) -
         )
     if stored is not None:
         results.add(held, {name: stored[name].values for name in experiment.variables})
+        results.code, results.hints = stored.attrs.get("code_sha256", ""), hints
         earlier = stored.attrs["versions"].split("; ")
         results.versions = "; ".join(dict.fromkeys([*earlier, results.versions]))
     return results
@@ -169,6 +179,16 @@ def _finished(
             size = max(1, int(min(by_time, TASK_BYTES / replica_bytes)))
 
 
+def _save(path: Path, results: Results) -> None:
+    stores.save(path, results.dataset(), results.experiment.code * results.experiment.own_code)
+
+
+def _counted(finished: Iterator[Any], bar: tqdm) -> Iterator[tuple[list[int], pools.Chunk]]:
+    for item in filter(None, finished):
+        bar.update(item[1].count)
+        yield item
+
+
 def _collect(
     finished: Iterator[tuple[list[int], pools.Chunk] | None],
     results: Results,
@@ -187,8 +207,8 @@ def _collect(
                 bar.update(chunk.count)
                 unsaved, next_chance = True, next_chance + chunk.seconds
             if path and unsaved and next_chance - saved_at > SAVE_SECONDS:
-                stores.save(path, results.dataset())
+                _save(path, results)
                 unsaved, saved_at = False, time.monotonic()
     finally:
         if path and unsaved:
-            stores.save(path, results.dataset())
+            _save(path, results)

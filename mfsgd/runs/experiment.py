@@ -34,6 +34,8 @@ class Experiment:
         rounding: How far another processor's rounding should move a result, as a share of it. If
             given, a store is checked against today's code before it is resumed.
         own_code: Whether a user's functions take part.
+        code: Their fingerprint, which a store keeps.
+        sampled: The hashes in `settings` that come from their values, which rounding can change.
     """
 
     measure: Callable[[int], Measurement]
@@ -44,6 +46,8 @@ class Experiment:
     size: str = "one replica"
     rounding: float | None = None
     own_code: bool = False
+    code: str = ""
+    sampled: tuple[str, ...] = ()
 
     @property
     def replica_bytes(self) -> int:
@@ -63,6 +67,7 @@ class Results:
             for name, sizes in experiment.variables.items()
         }
         self.versions = _versions()
+        self.code, self.hints = experiment.code, ""  # of a store: its fingerprint, and what differs
 
     def add(self, numbers: Sequence[int], stacked: Measurement) -> None:
         """Record the replicas `numbers`, whose arrays are stacked along a first axis."""

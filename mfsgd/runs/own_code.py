@@ -12,7 +12,7 @@ import cloudpickle
 _INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 
 
-def _modules() -> dict[str, str]:
+def modules() -> dict[str, str]:
     """Return the file of each imported module that is neither installed nor ours."""
     files = {
         name: getattr(m, "__dict__", {}).get("__file__") for name, m in sys.modules.copy().items()
@@ -28,7 +28,7 @@ def _modules() -> dict[str, str]:
 def pickled(job: Any) -> bytes:
     """Pickle `job` with the user's functions and the globals that they read, not their names."""
     with suppress(Exception), ExitStack() as undo:
-        for name in _modules().keys() - cloudpickle.list_registry_pickle_by_value():
+        for name in modules().keys() - cloudpickle.list_registry_pickle_by_value():
             cloudpickle.register_pickle_by_value(sys.modules[name])
             undo.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
         return cloudpickle.dumps(job)
@@ -38,6 +38,6 @@ def pickled(job: Any) -> bytes:
 def stamp() -> tuple[Any, ...]:
     """Return what a worker takes in once. When it changes, workers must start afresh."""
     saved = [
-        (file, Path(file).stat().st_mtime_ns) for file in _modules().values() if Path(file).exists()
+        (file, Path(file).stat().st_mtime_ns) for file in modules().values() if Path(file).exists()
     ]
     return Path.cwd(), sys.path.copy(), sorted(saved)

@@ -8,7 +8,8 @@ import hashlib
 import io
 import json
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -23,7 +24,7 @@ FORMAT_VERSION = 1
 MAX_BYTES = 250_000_000
 """The limit on a store's arrays: a file of this size is still rewritten within seconds."""
 
-OWN_ATTRS = ("mfsgd_format", "sha256", "versions")
+OWN_ATTRS = ("mfsgd_format", "sha256", "versions", "code_sha256")
 
 
 def _plain(attrs: dict) -> dict:
@@ -40,9 +41,23 @@ def checksum(dataset: xr.Dataset) -> str:
     return digest.hexdigest()
 
 
-def save(path: Path, dataset: xr.Dataset) -> None:
-    """Replace the store at `path` by `dataset`."""
-    stored = dataset.assign_attrs(mfsgd_format=FORMAT_VERSION)
+def read_only(path: Path) -> bool:
+    """Whether the file or its folder is. A rename ignores the file's mode, and root both."""
+    there = [place for place in (path, path.parent) if place.exists()]
+    return any(not (os.access(place, os.W_OK) and place.stat().st_mode & 0o222) for place in there)
+
+
+def require_writable(path: Path) -> None:
+    if read_only(path):
+        raise _refusal(path, "is read-only, or its folder is. To add replicas, use a copy")
+
+
+def save(path: Path, dataset: xr.Dataset, code: str = "") -> None:
+    """Replace the store at `path` by `dataset`, with the fingerprint of any `code` of a user."""
+    require_writable(path)
+    stored = dataset.assign_attrs(
+        {"code_sha256": code} if code else {}, mfsgd_format=FORMAT_VERSION
+    )
     stored.attrs["sha256"] = checksum(stored)
     try:
         write_atomically(path, stored.to_netcdf(engine="h5netcdf"))
@@ -74,9 +89,13 @@ def read(path: Path) -> xr.Dataset:
     return stored
 
 
-def differences(stored: xr.Dataset, asked: xr.Dataset) -> list[str]:
-    """Name each setting, coordinate or variable in which `stored` differs from `asked`."""
+def differences(stored: xr.Dataset, asked: xr.Dataset, but: Sequence[str] = ()) -> list[str]:
+    """Name each setting, coordinate or variable that differs, `but` for these hashes of `asked`."""
     there, here = _identity(stored), _identity(asked)
+    for name, value in here.items() if but else ():
+        pattern = re.sub("|".join(but), "[0-9a-f]+", re.escape(str(value)))
+        if re.fullmatch(pattern, str(there.get(name))):
+            there[name] = value
     return [
         f"{name} is {there.get(name)!r} there and {here.get(name)!r} here"
         for name in sorted(there.keys() | here.keys())
@@ -84,14 +103,18 @@ def differences(stored: xr.Dataset, asked: xr.Dataset) -> list[str]:
     ]
 
 
-def load(path: Path, experiment: Experiment) -> xr.Dataset:
-    """Read the store at `path`, or refuse it if it is damaged or from another experiment."""
+def load(path: Path, experiment: Experiment) -> tuple[xr.Dataset, str]:
+    """Read the store at `path`, or refuse it if it is damaged or from another experiment.
+
+    Hashes of a user's values may differ by rounding alone, so those that do are only returned.
+    """
     stored = read(path)
     empty = {name: 0 for name in experiment.variables}
-    found = differences(stored, xr.Dataset(empty, experiment.coords, experiment.settings))
-    if found:
+    asked = xr.Dataset(empty, experiment.coords, experiment.settings)
+    if found := differences(stored, asked, experiment.sampled * experiment.own_code):
         raise _refusal(path, "was made with other settings: " + "; ".join(found))
-    return stored
+    found = differences(stored, asked)
+    return stored, f"It was made with other settings: {'; '.join(found)}. " * bool(found)
 
 
 def _identity(dataset: xr.Dataset) -> dict:
@@ -115,6 +138,9 @@ def locate(store: str | os.PathLike[str]) -> Path:
 def claim(store: str | os.PathLike[str]) -> Iterator[Path]:
     """Become the only writer of `store`. Where there is flock, a dead writer's lock is freed."""
     path = locate(store)
+    if read_only(path):  # nothing will be written, and a writer's saves are atomic
+        yield path
+        return
     path.parent.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(path.with_name(f".{path.name}.lock"), blocking=False)
     try:

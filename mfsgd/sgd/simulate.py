@@ -19,6 +19,7 @@ from mfsgd.model.identity import Identity
 from mfsgd.model.laws.law import TEST_SIZE
 from mfsgd.model.observables import Observables, resolve
 from mfsgd.model.problem import Problem, require_problem
+from mfsgd.model.scope import in_scope
 from mfsgd.numerics import VERSIONS
 from mfsgd.runs import ensemble
 from mfsgd.runs.experiment import Experiment
@@ -35,6 +36,7 @@ ENGINES = {
 """An engine is imported when it is first asked for, so nothing else depends on numba."""
 
 
+@in_scope
 def simulate(
     problem: Problem,
     *,
@@ -116,7 +118,7 @@ def simulate(
         warnings.warn(
             f"your activation {problem.phi.name} is not compiled, so the slower NumPy engine runs "
             "it. Pass engine='numpy' to silence this warning",
-            stacklevel=2,
+            stacklevel=3,
         )
     return ensemble.run(described, numbers, workers, store, scheduler, progress)
 
@@ -156,6 +158,7 @@ def experiment(
         )
     stepper = pkgutil.resolve_name(ENGINES[engine])
     known = Identity(problem, watched, N, t[-1])
+    code, sampled = known.code() if stored and known.own else ("", ())
     way = samplings.resolve(sampling, problem.data, sizes, steps[-1])
     draws = partial(Draws, problem, N, way, seed)
     settings = {"experiment": "mean-field", **known.problem, "N": N, "beta": beta}
@@ -182,6 +185,8 @@ def experiment(
             size=f"N = {N:,}, d = {problem.d:,} and batch_size up to {B:,}",
             rounding=stepper.ROUNDING,
             own_code=known.own,
+            code=code,
+            sampled=sampled,
         )
 
     admit(described(*sizes.survey(min(steps[-1], 1))))

@@ -28,6 +28,7 @@ def labelled(numbers: Numbers) -> tuple[tuple[str, str], Array] | None:
             f"{min(numbers.texts[y].values(), key=_order).place()}: the target is text, with "
             f"{len(found):,} label{'s' * (len(found) > 1)}: {some([*map(quote, found)])}. It must "
             "hold numbers, or two classes. Choose another target, or keep the rows of two classes"
+            + ", as more are out of scope" * (len(found) > 2)
             + f". If a label marks a missing value, list it in {option('missing')}"
             * (len(found) == 3)
         )

@@ -1,4 +1,9 @@
-"""Small programs written against the release baf9465, which wrote the files in stores/ by them."""
+"""Small programs written against the releases, which wrote the files in stores/ by them.
+
+e7db68f wrote single.nc, and baf9465 the others.
+"""
+
+import os
 
 import numpy as np
 from scipy import stats
@@ -44,6 +49,20 @@ def own(**more):
     return mfsgd.simulate(problem, N=20, observables=[first], engine="numpy", **QUIET, **more)
 
 
+def in_single(rng, n):
+    """With OTHER_PROCESSOR set, the last bit differs, as a float32 sine's can from chip to chip."""
+    x = rng.normal(size=(n, 2)).astype(np.float32)
+    y = np.sin(x[:, 0].astype(float)).astype(np.float32)
+    return x, np.nextafter(y, np.float32(2)) if os.getenv("OTHER_PROCESSOR") else y
+
+
+def single(edge=1.0, **more):
+    data = mfsgd.Sampler(in_single, d=2)
+    problem = mfsgd.Problem(data, activation="tanh", alpha=lambda t: 1 / (1 + t))
+    asked = {"far": lambda W: 1.0 * (np.abs(W[:, 0]) > edge), "test": mfsgd.Risk(data, 500)}
+    return mfsgd.simulate(problem, N=20, observables=asked, engine="numpy", **QUIET, **more)
+
+
 def digits(**more):
     asked = {"steps": [0, 8], "observables": ["mean_weight", "accuracy", "final_accuracy"]}
     return mfsgd.mnist.simulate(N=24, batch_size=2, alpha=0.01, **asked, **QUIET, **more)
@@ -56,6 +75,7 @@ CALLS = {
     "numpy": lambda **more: smooth(engine="numpy", batch_size=2, **more),
     "table": table,
     "own": own,
+    "single": single,
     "mnist": digits,
     "keras": lambda **more: digits(engine="keras", **more),
 }

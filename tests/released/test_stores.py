@@ -27,6 +27,27 @@ def test_a_store_resumes_and_its_seed_gives_its_values(name, tmp_path):
     xr.testing.assert_allclose(CALLS[name](replicas=4), resumed, atol=ROUNDING)
 
 
+@pytest.mark.parametrize("released", [True, False])
+def test_a_sampler_in_single_precision_resumes_on_another_processor(
+    released, tmp_path, monkeypatch
+):
+    path = tmp_path / "single.nc"
+    if released:
+        shutil.copy(STORES / path.name, path)
+    else:
+        CALLS["single"](replicas=3, store=path)
+    stored = xr.load_dataset(path)
+    monkeypatch.setenv("OTHER_PROCESSOR", "1")
+    resumed = CALLS["single"](replicas=4, store=path)
+    assert resumed.attrs["data_sha256"] != stored.attrs["data_sha256"]
+    xr.testing.assert_equal(resumed.isel(replica=slice(3)), stored)
+
+
+def test_a_released_store_refuses_an_edit(tmp_path):
+    with pytest.raises(ValueError, match="One of your functions has changed"):
+        CALLS["single"](edge=0.9, replicas=3, store=shutil.copy(STORES / "single.nc", tmp_path))
+
+
 @pytest.mark.parametrize("figure", REPRODUCE)
 def test_reproduce_resumes_in_the_folder_that_it_made(figure, tmp_path):
     shutil.copytree(STORES / figure, tmp_path / "old" / figure)

@@ -90,6 +90,31 @@ def test_an_edit_that_the_attributes_miss_is_caught(made, old, new, tmp_path):
     assert path.read_bytes() == before
 
 
+def test_an_edit_that_few_replicas_show_is_caught(tmp_path):
+    asked = {"problem": mfsgd.Problem(mfsgd.TwoGaussians(2)), "N": 30, "times": 1, "replicas": 60}
+    old, new = (simulate(**asked, **above(c)) for c in (2.0, 2.05))
+    assert old.attrs == new.attrs and (old == new)["f"][:16].all() and not old.equals(new)
+    simulate(store=tmp_path / "runs.nc", **asked, **above(2.0))
+    with pytest.raises(ValueError, match="One of your functions has changed"):
+        simulate(store=tmp_path / "runs.nc", **asked, **above(2.05))
+
+
+def test_only_changed_code_is_checked_in_full(tmp_path, capsys):
+    def trained(scale):
+        def f(W):
+            print(end="." * (len(W) == 5))
+            return scale * W[:, 0]
+
+        runs = simulate(store=tmp_path / "runs.nc", observables=f, N=5, times=1, replicas=40)
+        count = len(capsys.readouterr().out)
+        xr.testing.assert_equal(runs, simulate(observables=f, N=5, times=1, replicas=40))
+        capsys.readouterr()
+        return count
+
+    first, same, nudged, same_again = map(trained, [1.0, 1.0, 1 + 1e-9, 1 + 1e-9])
+    assert first == nudged == 40 and max(same, same_again) <= 16
+
+
 def test_a_result_that_another_version_got_wrong_is_warned_of(tmp_path):
     path = tmp_path / "runs.nc"
     runs = simulate()

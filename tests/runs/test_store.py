@@ -81,6 +81,21 @@ def test_a_rewritten_function_or_schedule_is_refused(tmp_path):
     assert refused(path, "batch_size", **settings | {"batch_size": lambda k: 1 + k // 9})
 
 
+@pytest.mark.parametrize("locked", ["file", "folder"])
+def test_a_read_only_store_opens_and_is_never_replaced(path, locked):
+    """The package goes by the mode as well as by access, so this holds for root too."""
+    path.with_name(".runs.nc.lock").unlink(missing_ok=True)
+    (path if locked == "file" else path.parent).chmod(0o555)
+    try:
+        xr.testing.assert_equal(simulate(store=path), simulate())
+        assert refused(path, "read-only")
+        with pytest.raises(ValueError, match="read-only"):
+            stores.save(path, simulate())
+        assert list(path.parent.iterdir()) == [path]
+    finally:
+        path.parent.chmod(0o700)
+
+
 def test_a_function_needs_a_name(tmp_path):
     with pytest.raises(ValueError, match="needs a name"):
         simulate(store=tmp_path / "runs.nc", observables=[lambda W: W[:, 0]])
