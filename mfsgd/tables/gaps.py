@@ -23,21 +23,18 @@ def labelled(numbers: Numbers) -> tuple[tuple[str, str], Array] | None:
     units = {re.sub(r"[\d\s.,+-]", "", t) if re.match(r"\W*\d", t) else t for t in found}
     if len(units) == 1 and re.match(r"\W*\d", found[0]):
         return None  # numbers with a unit, such as 5% and 7%
-    if len(found) != 2 or found[0].lower() == found[1].lower():
+    kinds = len({text.lower().rstrip(".") for text in found})
+    if len(found) != 2 or kinds != 2:
+        more = f", as more are out of scope. List marks of a missing value in {option('missing')}"
+        advice = "Choose another target, or keep the rows of two classes" + more * (kinds > 2)
+        advice = "Spell each in one way" if kinds < len(found) else advice
         raise ValueError(
-            f"{min(numbers.texts[y].values(), key=_order).place()}: the target is text, with "
+            f"{next(iter(numbers.texts[y].values())).place()}: the target is text, with "
             f"{len(found):,} label{'s' * (len(found) > 1)}: {some([*map(quote, found)])}. It must "
-            "hold numbers, or two classes. Choose another target, or keep the rows of two classes"
-            + ", as more are out of scope" * (len(found) > 2)
-            + f". If a label marks a missing value, list it in {option('missing')}"
-            * (len(found) == 3)
+            f"hold numbers, or two classes. {advice}"
         )
     signs = {found[0]: -1.0, found[1]: 1.0}
     return (found[0], found[1]), np.array([signs.get(text, np.nan) for text in texts])
-
-
-def _order(cell: Cell) -> tuple[int, int]:
-    return cell.line, cell.column
 
 
 def fault(cell: Cell) -> str:
@@ -69,8 +66,10 @@ def require_no_text(
         or (counts[j] < 0.5 and len(texts) > 2)
         or (counts[j] < 0.9 and any(re.match(r"[A-Z].*\d\d", cell.text) for cell in texts))  # AB 12
     ]
-    first = min((cells[j][0] for j in wordy or cells), key=_order)
-    advice = ". Write it as a plain number" * bool(re.match(r"\W*\d", first.text))
+    first = min((cells[j][0] for j in wordy or cells), key=lambda cell: (cell.line, cell.column))
+    advice = ". Write it as a plain number" * bool(
+        re.search(r"^\W*\d" if wordy else r"\d", first.text)
+    )
     if wordy and set(wordy) < set(features):
         these = "this column" if len(wordy) == 1 else "the columns that are not all numbers"
         advice += f". To leave out {these}, pass {leave_out(wordy)}"

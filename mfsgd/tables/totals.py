@@ -34,15 +34,18 @@ def _chance(row: Array, block: Array) -> float:
     count, total, top = (~np.isnan(block)).sum(0), np.nansum(block, 0), np.nanmax(abs(block), 0)
     sample = np.nan_to_num(np.vstack([row, block[:: 1 + len(block) // 500]]))
     unit = 1e-5 * abs(row)  # of the last digit that is printed
+    shown = 0.0  # a mean is often printed to fewer digits than the data
     for power in 10.0 ** np.arange(6, -1, -1):
-        unit[(abs(sample * power - np.rint(sample * power)) < 1e-6).all(axis=0)] = 1 / power
+        whole = abs(sample * power - np.rint(sample * power)) < 1e-6
+        unit[whole.all(axis=0)], shown = 1 / power, 1 / power if whole[0].all() else shown
     unit = np.maximum(unit, 1e-12 * top + 1e-300)
     grain = unit * np.gcd.reduce(np.rint(sample / unit).astype(np.int64))  # 25 for 25, 50, 75
     # Values that repeat or double add up by themselves.
     is_sum = (abs(row - total) <= 0.501 * unit * np.sqrt(count)) & (abs(row) != top)
     is_sum &= abs(abs(row) - 2 * top) > unit / 2
-    is_mean, outsize = abs(row - total / count) <= 0.501 * unit, is_sum & (abs(row) > top)
-    near = np.maximum(grain, 2 * abs(row - total) * is_sum)
+    is_mean = abs(row - total / count) <= 0.501 * np.maximum(unit, shown)
+    outsize = is_sum & (abs(row) > top)
+    near = np.maximum(grain, np.where(is_sum, 2 * abs(row - total), shown))
     each = near / np.maximum(near, np.where(outsize, abs(row), 2.5 * np.nanstd(block, axis=0)))
     each = np.maximum(each, (block == row).mean(axis=0))
     telling = outsize | ((is_sum | is_mean) & (each < 0.2))

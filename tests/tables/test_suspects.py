@@ -179,6 +179,8 @@ def test_units_quotes_and_money(read, content, y):
         ("x,y\n5kg,3m\n1,2", {}, "line 2 "),
         ("x,y\n***,***\n1,2", {}, "missing="),
         ("x,z,y\n1,2,3\n2,1o,5\n3,4,4", {}, "'1o' is not a finite number. Write it[^=]*$"),
+        ("x,y\n1,2\nabout 3,4", {}, "Write it as a plain number$"),
+        ("x,y\n1,no\n2,yes\n3,YES", {}, "Spell each in one way$"),
         ("x,y\na,1\nb,2", {}, "'a' is not a finite number$"),
         ("x,y\n1,2", {"skip_lines": [3]}, "skip_lines names line 3, but the last is line 2"),
         ("x,y\n1,2", {"skip_lines": [0]}, "skip_lines must number lines from 1"),
