@@ -156,7 +156,7 @@ def _names(name: str, value: Any) -> list[str] | None:
 
 
 def _marks(name: str, value: Any) -> list[str] | None:
-    """Marks of a missing value. Unlike none, [] says that the file has no such mark."""
+    """Marks of a missing value, or lines. Unlike none, [] says that the file has no such one."""
     if isinstance(value, list | tuple | float):
         return [str(mark) for mark in _entries(value)]
     return [] if str(value).strip() == "[]" else _names(name, value)
@@ -190,8 +190,7 @@ USUAL: dict[str, Rule] = {
     "encoding": optional(text()),
     "target": _verbatim,
     **dict.fromkeys(["features", "exclude"], _names),
-    "missing": _marks,
-    "skip_lines": optional(list_of(integer(), at_least=0, sort=True)),
+    **dict.fromkeys(["missing", "skip_lines"], _marks),
     **dict.fromkeys(["drop_incomplete", "header"], flag()),
     **dict.fromkeys(["separator", "decimal"], _mark),
 }
