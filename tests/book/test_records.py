@@ -111,7 +111,7 @@ def test_the_files_hold_the_table_and_say_whose_each_column_is(publish, tmp_path
     monkeypatch.setenv(bundle.FOLDER, str(tmp_path))
     table = TABLE.assign(y=TABLE.y / 3)
     outputs = publish(drawing(table, columns={"y": "height"}, credits={"x": book.PAPER}))
-    assert pd.read_csv(tmp_path / "demo-it.csv", float_precision="round_trip").equals(table)
+    assert pd.read_csv(tmp_path / "demo-it.csv", converters={"y": float}).equals(table)
     about = json.loads((tmp_path / "demo-it.json").read_bytes())
     assert about["columns"]["y"] == {"meaning": "height", "source": tabular.COMPUTED}
     assert [name for name, c in about["columns"].items() if "Descours" in c["source"]] == ["x"]
