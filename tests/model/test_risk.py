@@ -12,7 +12,11 @@ def test_against_a_large_test_set(activation, d):
     problem, rng = Problem(TwoGaussians(d), activation=activation), np.random.default_rng(0)
     W = problem.initial_weights(rng, 100)
     x, y = problem.data.sample(rng, 50_000)
-    g, mirrored = (problem.phi.value(sign * x @ W.T).mean(axis=1) for sign in (1, -1))
+    blocks = np.split(x, 250)  # which stay in the cache
+    g, mirrored = (
+        np.concatenate([problem.phi.value(sign * block @ W.T).mean(axis=1) for block in blocks])
+        for sign in (1, -1)
+    )
     loss = (y - g) ** 2 / 2
     own_error = np.std(((g - mirrored) / 2) ** 2) / np.sqrt(POINTS)
     assert abs(risk(problem, W) - loss.mean()) < 4 * np.hypot(loss.std() / 50_000**0.5, own_error)

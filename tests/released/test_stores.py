@@ -9,6 +9,7 @@ import xarray as xr
 
 import mfsgd
 from mfsgd.cli import main
+from mfsgd.paper import FIGURES
 
 from .calls import CALLS, REPRODUCE, X
 
@@ -50,16 +51,18 @@ def test_a_released_store_refuses_an_edit(tmp_path):
 
 @pytest.mark.parametrize("figure", REPRODUCE)
 def test_reproduce_resumes_in_the_folder_that_it_made(figure, tmp_path):
-    shutil.copytree(STORES / figure, tmp_path / "old" / figure)
-    for out in ("old", "new"):
-        command = f"reproduce {figure} {REPRODUCE[figure]} -p replicas 4 --workers 1 --out"
-        assert main([*command.split(), str(tmp_path / out)]) == 0
+    shutil.copytree(STORES / figure, tmp_path / figure)
+    command = f"reproduce {figure} {REPRODUCE[figure]} -p replicas 4 --workers 1 --out"
+    assert main([*command.split(), str(tmp_path)]) == 0
+    words = REPRODUCE[figure].split()
+    given = dict(zip(words[1::3], words[2::3], strict=True))
+    FIGURES[figure](**given, replicas=4).compute(tmp_path / "new", progress=False, workers=1)
     for path in (STORES / figure).glob("runs-*/*.nc"):
-        old, new = (
-            xr.load_dataset(tmp_path / o / path.relative_to(STORES)) for o in ("old", "new")
-        )
+        old = xr.load_dataset(tmp_path / path.relative_to(STORES))
         xr.testing.assert_equal(old.isel(replica=slice(3)), xr.load_dataset(path))
-        xr.testing.assert_allclose(old, new, atol=ROUNDING)
+        xr.testing.assert_allclose(
+            old, xr.load_dataset(tmp_path / "new" / path.name), atol=ROUNDING
+        )
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,8 @@ def test_workers_run_a_module_as_this_process_has_it(tmp_path, monkeypatch):
     def check(name):
         problem = mfsgd.Problem(mfsgd.Sampler(mine.data, d=2))
         here, there = (
-            simulate(problem, observables=getattr(mine, name), workers=n) for n in (1, 2)
+            simulate(problem, observables=getattr(mine, name), workers=n, engine="numpy")
+            for n in (1, 2)
         )
         xr.testing.assert_identical(here, there)
         return here[name].values

@@ -8,8 +8,9 @@ import pytest
 import xarray as xr
 
 import mfsgd
+from mfsgd.runs import ensemble
 from mfsgd.runs import store as stores
-from mfsgd.runs.training import Training
+from mfsgd.runs.experiment import Experiment
 
 SETTINGS = {"N": 10, "times": [0, 1], "replicas": 3, "workers": 1, "progress": False}
 
@@ -23,14 +24,6 @@ def simulate(problem=None, **settings):
 def path(tmp_path):
     simulate(store=tmp_path / "runs.nc")
     return tmp_path / "runs.nc"
-
-
-@pytest.fixture
-def computed(monkeypatch):
-    """The numbers of the replicas that are trained from here on."""
-    numbers, train = [], Training.__call__
-    monkeypatch.setattr(Training, "__call__", lambda self, n: numbers.append(n) or train(self, n))
-    return numbers
 
 
 def refused(path, message, **settings):
@@ -47,13 +40,18 @@ def test_plain_xarray_opens_a_store(path):
     assert "numba" in stored.attrs["versions"]
 
 
-def test_only_missing_replicas_are_computed(path, computed):
-    simulate(store=path, replicas=[7])
-    resumed = simulate(store=path, replicas=5)
-    simulate(store=path, replicas=2)
-    assert computed == [7, 3, 4]
-    assert xr.load_dataset(path)["replica"].values.tolist() == [0, 1, 2, 3, 4, 7]
-    xr.testing.assert_identical(resumed, simulate(replicas=5))
+def test_only_missing_replicas_are_computed(tmp_path):
+    computed, path = [], tmp_path / "runs.nc"
+    experiment = Experiment(lambda n: computed.append(n) or {"x": n}, {"x": {}}, {}, {})
+    for replicas in (3, [7], 2, 5):
+        resumed = ensemble.run(experiment, replicas, workers=1, store=path)
+    assert computed == xr.load_dataset(path)["x"].values[[0, 1, 2, 5, 3, 4]].tolist()
+    assert computed == [0, 1, 2, 7, 3, 4] and resumed["x"].values.tolist() == [0, 1, 2, 3, 4]
+
+
+def test_a_resumed_run_is_a_fresh_one(path):
+    xr.testing.assert_identical(simulate(store=path, replicas=5), simulate(replicas=5))
+    assert simulate(store=path, replicas=2).sizes["replica"] == 2
 
 
 @pytest.mark.parametrize(
@@ -117,9 +115,10 @@ def test_foreign_and_newer_files_are_refused(path):
     assert refused(path, "not made by mfsgd")
 
 
-def test_a_store_past_the_limit_is_refused(path, monkeypatch):
-    monkeypatch.setattr(stores, "MAX_BYTES", 100_000)
-    assert refused(path, "past the limit", replicas=10_000)
+def test_a_store_past_the_limit_is_refused(tmp_path):
+    asked = {"store": tmp_path / "runs.nc", "observables": "weights", "N": 1000}
+    simulate(**asked)
+    assert refused(asked.pop("store"), "past the limit", replicas=8000, **asked)
 
 
 def test_a_full_disk_leaves_the_store_whole(path, monkeypatch):
@@ -135,11 +134,10 @@ def test_a_full_disk_leaves_the_store_whole(path, monkeypatch):
     assert not list(path.parent.glob(".*.tmp"))
 
 
-def test_replicas_before_a_failure_are_kept(tmp_path, monkeypatch):
-    train = Training.__call__
-    monkeypatch.setattr(Training, "__call__", lambda self, n: train(self, n) if n < 6 else 1 / 0)
+def test_replicas_before_a_failure_are_kept(tmp_path):
+    failing = Experiment(lambda n: {"x": 1 / (6 - n)}, {"x": {}}, {}, {})
     with pytest.raises(ZeroDivisionError):
-        simulate(store=tmp_path / "runs.nc", replicas=9)
+        ensemble.run(failing, 9, workers=1, store=tmp_path / "runs.nc")
     assert xr.load_dataset(tmp_path / "runs.nc").sizes["replica"] == 6
 
 

@@ -1,12 +1,13 @@
 """Results do not depend on who computes them, nor on what happens along the way."""
 
-import json
 import os
+import pickle
 import signal
 import subprocess
 import sys
-import threading
+import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 
 import numpy as np
@@ -18,38 +19,35 @@ from threadpoolctl import threadpool_info
 
 import mfsgd
 from mfsgd.runs import ensemble
+from mfsgd.runs import workers as pools
 from mfsgd.runs.experiment import Experiment
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 
+# Starting a process is most of these tests' time, and the NumPy engine spares each one numba.
+SETTINGS = {"N": 30, "times": 1, "batch_size": 3, "replicas": 60, "engine": "numpy"}
+
 # No `__main__` guard. The pause makes the run last, and changes no value.
-SCRIPT = """
-import ast, signal, sys, time
+SCRIPT = f"""
+import signal, sys, time
 import mfsgd
+from mfsgd.runs import ensemble
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits SIG_IGN
-pause = float(sys.argv[2])
+ensemble.SAVE_SECONDS = float(sys.argv[2])
 
 def first(W):
-    time.sleep(pause)
+    time.sleep(0.3 * (len(W) == 30))
     return W[:, 0]
 
-mfsgd.simulate(mfsgd.Problem(), N=30, times=1, observables=["norm", first], batch_size=3,
-               replicas=60, store=sys.argv[1], **ast.literal_eval(sys.argv[3]))
+mfsgd.simulate(mfsgd.Problem(), observables=["norm", first], store=sys.argv[1], workers=2,
+               **{SETTINGS})
 """
 
 
-def expected():
-    observables = {"norm": "norm", "first": lambda W: W[:, 0]}
-    return mfsgd.simulate(
-        mfsgd.Problem(),
-        N=30,
-        times=1,
-        observables=observables,
-        batch_size=3,
-        replicas=60,
-        workers=1,
-    )
+def simulate(first=lambda W: W[:, 0], **where):
+    observables = {"norm": "norm", "first": first}
+    return mfsgd.simulate(mfsgd.Problem(), observables=observables, **SETTINGS | where)
 
 
 def until(condition, seconds=120):
@@ -71,9 +69,9 @@ def running(*arguments, **options):
         process.wait()
 
 
-def script(folder, pause, **where):
+def script(folder, save_seconds):
     (folder / "script.py").write_text(SCRIPT)
-    return running(folder / "script.py", folder / "runs.nc", str(pause), repr(where))
+    return running(folder / "script.py", folder / "runs.nc", str(save_seconds))
 
 
 def test_fresh_and_cached_machine_code_round_alike(tmp_path):
@@ -91,15 +89,30 @@ for batch_size in (1, 3):
     assert fresh == cached
 
 
-def test_workers_and_chunks_change_nothing(monkeypatch):
-    def run(workers):
-        settings = {"observables": ["norm", "risk"], "batch_size": stats.geom(0.1), "replicas": 24}
-        return mfsgd.simulate(mfsgd.Problem(), N=200, times=0.5, workers=workers, **settings)
+def test_workers_and_chunks_change_nothing():
+    """In the second run each replica is a task, as none is known to be quick before it is done."""
 
-    alone = run(1)
-    xr.testing.assert_identical(run(2), alone)
-    monkeypatch.setattr(ensemble, "TASK_SECONDS", 0)
-    xr.testing.assert_identical(run(2), alone)
+    def run(workers, replicas):
+        settings = {"observables": ["norm", "risk"], "batch_size": stats.geom(0.1), "times": 0.5}
+        return mfsgd.simulate(
+            mfsgd.Problem(), N=200, workers=workers, replicas=replicas, **settings
+        )
+
+    alone = run(1, 24)
+    xr.testing.assert_identical(run(2, 24), alone)
+    xr.testing.assert_identical(run(2, [5, 17, 23]), alone.sel(replica=[5, 17, 23]))
+
+
+def test_a_large_table_is_not_sent_with_each_task(monkeypatch, tmp_path):
+    table = mfsgd.Table(np.sin(np.arange(60_000)), np.cos(np.arange(60_000)))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with pools.local(2) as pool:
+        job = pool.share(table)
+        assert len(pickle.dumps(job)) < 1000 < table.x.nbytes
+        assert pool.executor.submit(getattr, job, "sha256").result() == table.sha256
+    here, there = (mfsgd.simulate(mfsgd.Problem(table), N=9, replicas=4, workers=n) for n in (1, 2))
+    xr.testing.assert_identical(here, there)
+    assert not list(tmp_path.glob("mfsgd-*"))
 
 
 @pytest.mark.parametrize("workers", [1, 2])
@@ -112,7 +125,7 @@ def test_blas_has_one_thread_in_a_worker(workers):
 
 
 def test_progress_shows_the_time_left(capsys):
-    experiment = Experiment(lambda _: time.sleep(0.3) or {"x": 0}, {"x": {}}, {}, {})
+    experiment = Experiment(lambda _: time.sleep(0.25) or {"x": 0}, {"x": {}}, {}, {})
     ensemble.run(experiment, replicas=5, workers=1)
     assert "<00:0" in capsys.readouterr().err
 
@@ -123,7 +136,7 @@ def test_a_run_survives_a_kill_a_rival_and_ctrl_c(tmp_path):
     def held():
         return xr.load_dataset(path).sizes["replica"] if path.exists() else 0
 
-    with script(tmp_path, 0.5, workers=2) as process:
+    with script(tmp_path, 0.5) as process:
         until(lambda: held() > 1)  # the second save, which the clock alone brings about
         with pytest.raises(ValueError, match="being written by another run"):
             mfsgd.simulate(mfsgd.Problem(), store=path)
@@ -134,7 +147,7 @@ def test_a_run_survives_a_kill_a_rival_and_ctrl_c(tmp_path):
     after_kill = held()
     (tmp_path / ".runs.nc.0123abcd.tmp").write_text("as if killed while saving")
 
-    with script(tmp_path, 0.5, workers=2) as process:
+    with script(tmp_path, 1e9) as process:  # which saves its first result, and on the way out
         until(lambda: held() > after_kill)
         saved = held()
         time.sleep(1.5)
@@ -143,37 +156,49 @@ def test_a_run_survives_a_kill_a_rival_and_ctrl_c(tmp_path):
     assert saved < held() < 60
     assert not list(tmp_path.glob(".*.tmp"))
 
-    with script(tmp_path, 0, workers=1) as process:
-        assert process.wait(timeout=120) == 0
-    xr.testing.assert_equal(xr.load_dataset(path), expected())
+    expected, stored = simulate(workers=1), xr.load_dataset(path)
+    xr.testing.assert_equal(stored, expected.sel(replica=stored["replica"]))
+    xr.testing.assert_equal(simulate(workers=1, store=path), expected)
 
 
-def test_dask_with_a_worker_killed_midway(tmp_path):
-    from distributed import Client
+@contextmanager
+def scheduler(workers):
+    """A Dask scheduler in this process, a client, and workers that can be killed."""
+    from distributed import Client, LocalCluster
 
-    def dask(*arguments):
-        options = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
-        return running(
-            "-m", "dask", *arguments, *options, "--scheduler-file", contact, cwd=tmp_path
-        )
-
-    contact, path = tmp_path / "scheduler.json", tmp_path / "runs.nc"
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    options = "--nthreads=1 --no-nanny --host 127.0.0.1 --no-dashboard --dashboard-address"
     with ExitStack() as stack:
-        stack.enter_context(dask("scheduler", "--port", "0"))
-        workers = [stack.enter_context(dask("worker", "--nthreads=1", "--no-nanny")) for _ in "ab"]
-        client = stack.enter_context(Client(scheduler_file=str(contact), timeout=120))
-        client.wait_for_workers(2, timeout=120)
-        with script(tmp_path, 0.1, scheduler=client.scheduler.address) as process:
-            until(lambda: path.exists() and all(client.processing().values()))
-            workers[0].kill()
-            assert xr.load_dataset(path).sizes["replica"] < 60
-            assert process.wait(timeout=120) == 0
-        xr.testing.assert_equal(xr.load_dataset(path), expected())
+        cluster = stack.enter_context(LocalCluster(n_workers=0, **local))
+        command = "-m", "dask", "worker", cluster.scheduler_address, *options.split(), "127.0.0.1:0"
+        started = [stack.enter_context(running(*command)) for _ in range(workers)]
+        client = stack.enter_context(Client(cluster, set_as_default=False))
+        until(lambda: len(client.nthreads()) == workers)
+        yield client, started
 
-        settings = {"N": 30, "replicas": 4}
-        through_client = mfsgd.simulate(mfsgd.Problem(), scheduler=client, **settings)
+
+def test_dask_with_a_worker_killed_midway_and_then_the_last(tmp_path):
+    def first(W):
+        time.sleep(0.05)
+        return W[:, 0]
+
+    path = tmp_path / "runs.nc"
+    with scheduler(2) as (client, workers), ThreadPoolExecutor() as thread:
+        run = thread.submit(simulate, first, store=path, scheduler=client.scheduler.address)
+        until(lambda: run.done() or (path.exists() and all(client.processing().values())))
+        workers[0].kill()
+        assert xr.load_dataset(path).sizes["replica"] < 60
+        xr.testing.assert_identical(run.result(120), simulate(workers=1))
+        xr.testing.assert_equal(xr.load_dataset(path), run.result())
+
+        through_client = simulate(scheduler=client, replicas=4)
+        xr.testing.assert_identical(through_client, simulate(replicas=4, workers=1))
         assert client.status == "running"
-    xr.testing.assert_identical(through_client, mfsgd.simulate(mfsgd.Problem(), **settings))
+
+        client.cluster.scheduler.allowed_failures = 0
+        deadly = Experiment(lambda _: os._exit(1), {"x": {}}, {}, {})
+        with pytest.raises(RuntimeError, match="brought down several"):
+            ensemble.run(deadly, 1, scheduler=client)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
@@ -201,29 +226,16 @@ def test_a_killed_worker_is_named(tmp_path):
         ensemble.run(experiment, 4, workers=2, store=tmp_path / "runs.nc")
 
 
-LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
-
-
-def test_a_replica_that_kills_dasks_workers_is_named():
-    import dask
-    from distributed import LocalCluster
-
-    experiment = Experiment(lambda _: os._exit(1), {"x": {}}, {}, {})
-    with (
-        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
-        LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as cluster,
-        pytest.raises(RuntimeError, match="brought down several"),
-    ):
-        ensemble.run(experiment, 1, scheduler=cluster.scheduler_address)
-
-
 def test_a_lost_scheduler_is_named(tmp_path):
+    from distributed import Client
+
     contact = tmp_path / "scheduler.json"
     options = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
-    with running(
-        "-m", "dask", "scheduler", "--port", "0", *options, "--scheduler-file", contact
-    ) as scheduler:
-        until(lambda: contact.exists() and contact.read_text().endswith("}"))
-        threading.Timer(2, scheduler.kill).start()
+    command = "-m", "dask", "scheduler", "--port", "0", *options, "--scheduler-file", contact
+    with ThreadPoolExecutor() as thread, running(*command) as process:
+        with Client(scheduler_file=str(contact), timeout=120, set_as_default=False) as client:
+            run = thread.submit(simulate, scheduler=client.scheduler.address)
+            until(lambda: client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)))
+        process.kill()
         with pytest.raises(RuntimeError, match="scheduler was lost(.|\n)*would resume"):
-            mfsgd.simulate(mfsgd.Problem(), scheduler=json.loads(contact.read_text())["address"])
+            run.result(120)

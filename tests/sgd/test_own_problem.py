@@ -1,7 +1,5 @@
 """Training on a user's problem: the steps, the observables, and what a store takes for the same."""
 
-import pickle
-import tempfile
 import warnings
 import zlib
 from pathlib import Path
@@ -15,7 +13,6 @@ from hypothesis import strategies as st
 import mfsgd
 from mfsgd import Activation, Output, Problem, Sampler, Table, TwoGaussians
 from mfsgd.model.activations import ACTIVATIONS
-from mfsgd.runs import ensemble
 from mfsgd.sgd import compiled, full_kernel, kernel, reference
 
 X = np.random.default_rng(0).normal(size=(30, 2))
@@ -179,21 +176,6 @@ def test_the_attributes_of_the_papers_problem_stay_as_stores_hold_them():
         "experiment data d delta activation init init_scale alpha N beta noise_std observables "
         "seed engine numerics_version batch_size versions"
     )
-
-
-def test_a_large_table_is_not_sent_with_each_task(monkeypatch, tmp_path):
-    table = Table(np.tile(X, (1000, 1)), np.tile(TABLE.y, 1000))
-    expected, finished, sizes = simulate(table, replicas=4), ensemble._finished, []
-
-    def spy(job, *more):
-        sizes.append(len(pickle.dumps(job)))
-        return finished(job, *more)
-
-    monkeypatch.setattr(ensemble, "_finished", spy)
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    xr.testing.assert_identical(simulate(table, replicas=4, workers=2), expected)
-    assert sizes[0] < 1000 < table.x.nbytes
-    assert not list(tmp_path.glob("mfsgd-*"))
 
 
 @pytest.mark.parametrize(
