@@ -2,6 +2,7 @@ from . import mnist as mnist
 from . import tables as tables
 from . import theory as theory
 from .checks import DivergenceError as DivergenceError
+from .intervals import predict as predict
 from .model.activations import Activation as Activation
 from .model.laws import Sampler as Sampler
 from .model.laws import Table as Table
@@ -14,4 +15,3 @@ from .model.scores import Risk as Risk
 from .sgd.simulate import simulate as simulate
 from .tables.read import read_inputs as read_inputs
 from .tables.read import read_table as read_table
-from .theory.predict import predict as predict

@@ -16,6 +16,7 @@ LAYERS = [
     ["runs"],
     ["model"],
     ["tables", "sgd", "theory", "mnist"],
+    ["intervals"],
     ["book"],
     ["paper", "site"],
     ["cli"],

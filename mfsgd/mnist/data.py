@@ -87,10 +87,12 @@ def require_at_hand() -> None:
     """Raise ValueError unless the full set can be read without a download."""
     import pooch
 
-    place = locate("full", None)
-    if place is None and not (pooch.os_cache("mfsgd") / "mnist.npz").is_file():
+    place, cached = locate("full", None), pooch.os_cache("mfsgd") / "mnist.npz"
+    # pooch would download again over a file with any other hash.
+    if place is None and not (cached.is_file() and pooch.file_hash(cached) == URL_SHA256):
         raise ValueError(
-            "it needs the complete MNIST. Set MFSGD_MNIST_DIR to a copy, or download it once with "
+            f"it needs the complete MNIST{f', and {cached} is damaged' * cached.is_file()}. "
+            "Set MFSGD_MNIST_DIR to a copy, or download it once with "
             """python -c 'import mfsgd.mnist; mfsgd.mnist.load("full")'"""
         )
     read("full", place)

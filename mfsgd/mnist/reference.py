@@ -3,7 +3,8 @@
 import functools
 import os
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from mfsgd.mnist.network import CLASSES, PIXELS, Bytes, Floats, Recipe
 from mfsgd.runs.seeds import Streams
 
-_this_thread = threading.local()
+_this_thread, _settings = threading.local(), threading.RLock()
 
 
 @functools.cache
@@ -32,6 +33,24 @@ def libraries() -> tuple[Any, Any]:
         tf.config.threading.set_intra_op_parallelism_threads(1)
         tf.config.threading.set_inter_op_parallelism_threads(1)
     return keras, tf
+
+
+@contextmanager
+def _as_in_the_paper() -> Iterator[None]:
+    """Work on the CPU in float32, whatever the caller's Keras is set to, and then set it back.
+
+    A layer's dtype is not enough: the rate, the loss and the cast of each batch follow `floatx`.
+    """
+    keras, tf = libraries()
+    with _settings, tf.device("/CPU:0"):  # floatx is shared between threads
+        policy, floatx = keras.config.dtype_policy(), keras.config.floatx()
+        keras.config.set_floatx("float32")
+        keras.config.set_dtype_policy("float32")
+        try:
+            yield
+        finally:
+            keras.config.set_floatx(floatx)
+            keras.config.set_dtype_policy(policy)
 
 
 def build(recipe: Recipe, **options: Any) -> Any:
@@ -58,9 +77,9 @@ class KerasNetwork:
 
     def __init__(self, images: Bytes, labels: Bytes, recipe: Recipe, rng: Streams) -> None:
         self.images, self.labels, self.recipe = images, labels, recipe
-        self.rows, self.tf = recipe.rows(rng.data, len(images)), libraries()[1]
+        self.rows = recipe.rows(rng.data, len(images))
         V, pieces = recipe.initial_weights(rng.init)
-        with self.tf.device("/CPU:0"):
+        with _as_in_the_paper():
             if getattr(_this_thread, "recipe", None) != recipe:
                 _this_thread.model, _this_thread.recipe = build(recipe), recipe
             self.model = _this_thread.model
@@ -75,7 +94,7 @@ class KerasNetwork:
         )
 
     def train(self, steps: int) -> None:
-        with self.tf.device("/CPU:0"):
+        with _as_in_the_paper():
             for _ in range(steps):
                 rows = self.rows(self.recipe.batch_size)
                 self.model.train_on_batch(self.recipe.inputs(self.images[rows]), self.labels[rows])
@@ -84,7 +103,7 @@ class KerasNetwork:
         return np.asarray(self.model.layers[1].get_weights()[0].T)
 
     def logits(self, images: Bytes) -> Floats:
-        with self.tf.device("/CPU:0"):
+        with _as_in_the_paper():
             starts = range(0, len(images), 100)
             parts = [self.model(self.recipe.inputs(images[i : i + 100])) for i in starts]
         return np.concatenate([part.numpy() for part in parts])

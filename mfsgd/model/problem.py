@@ -123,6 +123,11 @@ class Problem:
         """Whether it is trained as in the paper: by the square loss alone, at a constant rate."""
         return self.ell is SQUARE and not self.weight_decay and not callable(self.alpha)
 
+    @property
+    def risk_by_radius(self) -> bool:
+        """Whether "risk" is a quadrature in |x|, and not a mean over the law's test points."""
+        return bool(self.data.classes) and not self.sigma.outer and self.ell is SQUARE
+
     def rate(self, t: float) -> float:
         """Return α at the time t."""
         if not callable(self.alpha):

@@ -21,7 +21,6 @@ from scipy.interpolate import CubicSpline
 from mfsgd.checks import Array
 from mfsgd.model.activations import Activation
 from mfsgd.model.laws import Law
-from mfsgd.model.losses import SQUARE
 from mfsgd.model.problem import Problem
 
 RADII = 128
@@ -72,7 +71,7 @@ def _sphere_output(phi: Activation, W: Array, rho: Array) -> Array:
 def risk(problem: Problem, W: Array, test: tuple[Array, Array] | None = None) -> float:
     """Return the risk of the network whose weights are the rows of W, under π or on `test`."""
     sigma = problem.sigma
-    if test or sigma.outer or problem.ell is not SQUARE or not problem.data.classes:
+    if test or not problem.risk_by_radius:
         x, y = test or problem.data.test_points()
         return float(np.mean(problem.ell.value(sigma.output(W, x), y)))
     rho, y, mass = _radii(problem.data)

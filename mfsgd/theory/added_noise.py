@@ -1,14 +1,12 @@
 """How strong the added noise is, and whether first order in it can be trusted."""
 
 import math
-import warnings
 from functools import cached_property
 
 import numpy as np
 
 from mfsgd import checks
 from mfsgd.model.problem import Problem
-from mfsgd.theory.doubts import AccuracyWarning
 
 MILD_FOR_VARIANCE, MILD_FOR_SHIFT = 0.25, 1.0
 """First order holds to about 10% while the noise adds at most this share to the weights' initial
@@ -20,6 +18,11 @@ def strength(N: int | None, beta: float, noise_std: float) -> float:
     width = math.inf if N is None else checks.integer("N", N)
     beta = checks.real("beta", beta, 0.5, infinite=True)
     s = checks.real("noise_std", noise_std)
+    if N is None and s and 0.5 < beta < math.inf and (beta, s) != (1.0, 0.1):  # the defaults
+        raise ValueError(
+            f"N must be given with beta = {beta:g} and noise_std = {s:g}: without it the width is "
+            "infinite, where they have no effect"
+        )
     return 0.0 if math.isinf(beta) else s * s * width ** (1 - 2 * beta)
 
 
@@ -34,12 +37,14 @@ class Spreading:
         W, omega = self._problem.mu0.nodes(np.random.default_rng(0), 128)
         return omega @ np.sum(W * W, axis=1)
 
-    def warn_past(self, share: float, noise: float, remedy: str, depth: int) -> None:
-        """Warn if noise of this strength adds more than that share to the mean of |w|²."""
-        if (added := noise * self._T * self._problem.p) > share * self._start:
-            warnings.warn(
-                f"first order in the noise may be far off: by t = {self._T:g} it adds "
-                f"{added:.2g} to the mean of |w|², which starts at {self._start:.2g}. {remedy}",
-                AccuracyWarning,
-                stacklevel=depth,
+    def share(self, noise: float) -> float:
+        """Return what noise of this strength adds to the mean of |w|², over its initial value."""
+        return noise * self._T * self._problem.p / (self._start + 1e-100)
+
+    def refuse_past(self, share: float, noise: float, remedy: str) -> None:
+        if self.share(noise) > share:
+            raise ValueError(
+                f"noise_std is too large, or beta too small, for first order in the noise: by "
+                f"t = {self._T:g} it adds {noise * self._T * self._problem.p:.2g} to the mean of "
+                f"|w|², which starts at {self._start:.2g}. {remedy}"
             )

@@ -45,3 +45,12 @@ class Columns:
                 + "".join(f" and point {point}" for point in at[1:])
             )
         return missed
+
+    def past(self, excess: Array) -> str:
+        """Name the column at which `excess` is largest, if that is not within 1."""
+        if np.all(excess <= 1):
+            return ""
+        time, place = divmod(int(np.argmax(excess)), self.each)
+        k = int(np.searchsorted(self._starts, place, side="right")) - 1
+        point = "" if self.observables[k].x is None else f" and point {place - self._starts[k]}"
+        return f"{self.names[k]} at t = {self.times[time]:g}{point}"

@@ -6,7 +6,6 @@ If ⟨f, μᴺ_t⟩ is Gaussian, with its mean m standard deviations from the li
 """
 
 import math
-import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -16,7 +15,6 @@ from scipy.special import ndtr, ndtri
 
 from mfsgd.checks import Array
 from mfsgd.model.batches import MAX_BATCH
-from mfsgd.theory.doubts import AccuracyWarning
 
 LEVEL = 0.95
 Z = ndtri((1 + LEVEL) / 2)
@@ -69,21 +67,19 @@ def best_plan(var_init: float, var_sgd: float, t: float, budget: float) -> tuple
     if t == 0:
         return math.inf, 1
     knee = var_sgd / var_init if var_init > 0 else 0
-    B = np.arange(1, min(4 * knee + 4, MAX_BATCH, budget / t) + 1e-9)  # room for the rounding of N
+    # Four times the knee leaves room for the rounding of N.
+    B = np.arange(1, min(4 * knee + 4, MAX_BATCH, max(budget / (t * NARROW**2), 1)) + 1e-9)
     N = np.floor(np.sqrt(budget / (t * B)) * (1 + 1e-13))
     best = np.argmin((1 + knee / B) / N)
     return N[best], B[best]
 
 
 def plans(var_init: Array, var_sgd: Array, times: Array, budget: float) -> Array:
-    """Return a row of the best widths and one of the batch sizes, and warn of a narrow network."""
-    columns = zip(var_init, var_sgd, times.tolist(), strict=True)
-    best = np.array([best_plan(*column, budget) for column in columns], np.float64).T
-    if (narrowest := best[0].min()) < NARROW:
-        warnings.warn(
-            f"the plan goes down to N = {narrowest:g}, where the variance may be well above "
-            "its limit. Check it with simulate",
-            AccuracyWarning,
-            stacklevel=3,
+    """Return a row of the best widths and one of the batch sizes."""
+    if budget < (least := NARROW**2 * times[-1]) * (1 - 1e-13):
+        raise ValueError(
+            f"budget must be at least {least:g}, which pays for N = {NARROW}: the variance of "
+            "narrower networks may be well above its limit. Compare those with simulate"
         )
-    return best
+    columns = zip(var_init, var_sgd, times.tolist(), strict=True)
+    return np.array([best_plan(*column, budget) for column in columns], np.float64).T

@@ -193,6 +193,16 @@ def test_the_download_happens_once_unless_the_cache_is_damaged(server, small_set
     assert server.requests == 2
 
 
+def test_a_cut_off_cache_is_not_at_hand_and_starts_no_download(server, tmp_path):
+    mnist.load("full")
+    data.require_at_hand()
+    cached = tmp_path / "cache" / "mnist.npz"
+    cached.write_bytes(cached.read_bytes()[:1000])
+    with pytest.raises(ValueError, match="mnist.npz is damaged.*MFSGD_MNIST_DIR"):
+        data.require_at_hand()
+    assert server.requests == 1
+
+
 @pytest.mark.parametrize(
     "status, alter",
     [(200, lambda raw: raw[:1000]), (200, lambda raw: raw[::-1]), (404, bytes)],

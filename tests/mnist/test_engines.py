@@ -65,6 +65,25 @@ def test_the_compiled_engine_follows_keras(N, batch_size, steps, options):
     np.testing.assert_allclose(ours.logits(PROBE), keras.logits(PROBE), atol=2e-5, rtol=0)
 
 
+@pytest.mark.parametrize(
+    "name, value, N", [("floatx", "float16", 34), ("dtype_policy", "mixed_bfloat16", 35)]
+)
+def test_no_global_setting_of_keras_changes_a_run_or_is_changed(name, value, N):
+    config = libraries()[0].config
+    read, write = getattr(config, name), getattr(config, f"set_{name}")
+    write(value)
+    try:
+        before, network = read(), start(KerasNetwork, N, 3)
+        network.train(10)
+        V, logits = network.output_weights(), network.logits(PROBE)
+        assert read() == before
+    finally:
+        write("float32")
+    exact = by_the_equations(N, 3, 10)
+    np.testing.assert_allclose(V, exact[0], atol=3e-6, rtol=0)
+    np.testing.assert_allclose(logits, exact[1], atol=3e-5, rtol=0)
+
+
 @given(
     N=st.integers(1, 140),
     batch_size=st.sampled_from([1, 2, 3, 5, 7, 13, 20, 61, 120, 121, 250]),

@@ -1,6 +1,6 @@
 """The pass back along a run, against dense matrices, finite differences and ensembles."""
 
-import warnings
+import re
 
 import numpy as np
 import pytest
@@ -73,7 +73,6 @@ def test_a_sample_of_pairs_gives_the_noise_and_the_curvature_of_the_loss():
     assert np.all(stats.sem(found)[1:] < 0.03 * np.array(exact[1:]))
 
 
-@pytest.mark.filterwarnings("ignore:the steps are not small")
 @pytest.mark.parametrize(("alpha", "part"), [(0.003, "var_init"), (0.3, "var_sgd")])
 def test_it_predicts_an_ensemble_whichever_part_leads(alpha, part):
     sgd = {"N": 200, "steps": 200, "batch_size": 8, "alpha": alpha, **QUIET}
@@ -83,14 +82,20 @@ def test_it_predicts_an_ensemble_whichever_part_leads(alpha, part):
     assert abs(predicted["variance"] - measured.value) < 4 * measured.error < 0.35 * measured.value
 
 
-def test_large_steps_are_warned_of_and_a_blow_up_refused():
-    sgd = {"N": 200, "steps": 8, "replicas": 1, **QUIET}
-    with warnings.catch_warnings(action="error"):
-        assert mnist.predict(alpha=0.001, biases=True, **sgd)["kick"] < 1
-    with pytest.warns(RuntimeWarning, match="not small: the kick is"):
-        mnist.predict(alpha=0.03, **sgd)
+@pytest.mark.parametrize(("alpha", "batch_size", "changed"), [(0.03, 1, 0), (1.0, 50, 1)])
+def test_large_steps_are_refused_for_settings_that_are_in_range(alpha, batch_size, changed):
+    sgd = {"N": 200, "steps": 2, "replicas": 1, "biases": True, **QUIET}
+    with pytest.raises(ValueError, match="too large for a linear theory: the kick is") as refusal:
+        mnist.predict(alpha=alpha, batch_size=batch_size, **sgd)
+    named = re.search(r"batch_size=(\d+) with alpha=(.+?),", str(refusal.value)).groups()
+    assert float(named[changed]) != (batch_size, alpha)[changed]
+    found = mnist.predict(batch_size=int(named[0]), alpha=float(named[1]), seed=1, **sgd)
+    assert found["kick"] > 0 and found["batch_size"] == int(named[0])
+
+
+def test_a_blow_up_is_refused():
     with pytest.raises(DivergenceError):
-        mnist.predict(alpha=1e4, **sgd)
+        mnist.predict(alpha=1e4, N=200, steps=8, replicas=1, **QUIET)
 
 
 @pytest.mark.parametrize(

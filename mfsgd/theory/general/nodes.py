@@ -25,6 +25,8 @@ class Nodes:
 def draw(problem: Problem, particles: int, scramble: int, most: float = np.inf) -> Nodes:
     """Return one of many independent rules, of at `most` so many rows. Both are powers of 2."""
     rng, data = np.random.default_rng([particles, scramble]), problem.data
+    # Large outer weights and unusual rows carry most of the variance, so both rules draw them more
+    # often, with less mass. A user's own init is sampled as it is, and converges more slowly.
     W, omega = problem.mu0.nodes(rng, particles)
     x, y, pi = data.nodes(rng, int(min(data.rows(particles), most)))
     # The median size of v·x + b, which one wild row does not move.

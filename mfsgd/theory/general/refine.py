@@ -95,6 +95,7 @@ def estimate(
     """
     eager, rtol = rtol is None, rtol or RTOL
     whole, tolerance = BUDGET * float(np.clip(0.01 / rtol, 1, 10)), min(rtol, 0.04)
+    # A step is a few matrix products, cheaper in single precision, which will do down to 10⁻³.
     task = Task(problem, times, observables, np.float32 if rtol >= 1e-3 else np.float64, whole)
     _require_feasible(task, tolerance, whole)
     _require_continuous(problem, times, observables, task.meter)
@@ -129,6 +130,7 @@ def estimate(
                 going += np.minimum(steps, goal / 4)
                 if np.max(staying / goal) > max(1, np.max(going / goal)):
                     break
+            # From rule to rule the variances move with the mean |∇f|², which the flow alone gives.
             if task.meter.work >= CHEAP and fine.scout(kept, budget):
                 continue
             if more < BATCH:

@@ -58,6 +58,7 @@ def _rates(flow: Flow, s: float, fields: Array) -> Array:
     source = grid.pi[:, None] * A
     S, S1, S2 = neurons.combine(source)
 
+    # Δψ = ψ″ + (d − 1) ψ′/r misses what happens at r = 0, which the two cases below put back.
     drift = (omega @ q + (d - 1) * neurons.reciprocal() @ weighted) / 2
     if grid.pointed:
         drift -= layer(flow, neurons, g) * grid.cone @ source

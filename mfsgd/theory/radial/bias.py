@@ -39,8 +39,6 @@ class Bias(NamedTuple):
 
     b: Array
     """The rows b₀ and b₁."""
-    speed: Array
-    """The limit's derivative in t, by which ⌊Nt⌋ steps fall short of it."""
     gain: Array
     """The largest α E_π⟨|∇σ*|², μ̄⟩ so far: a step at |B| = 1 undoes gain/N of its residual."""
     error: Array
@@ -109,8 +107,8 @@ def _local_terms(flow: Flow, times: Array) -> _Terms:
 
 def _solve(
     flow: Flow, times: Array, observables: list[Observable], level: int
-) -> tuple[Array, Array, Array, Array, float]:
-    """Return (b₀, b₁), the speed, the gain and η's variance at one resolution, and the work."""
+) -> tuple[Array, Array, Array, float]:
+    """Return (b₀, b₁), the gain and η's variance at one resolution, and the work."""
     grid, omega = flow.grid, flow.omega
     # Short intervals at the start, where η relaxes fastest, and wherever ψ needs short steps.
     edges = [*times, *times[-1] * np.linspace(0, 1, 5 + 2 * level) ** 2]
@@ -119,6 +117,8 @@ def _solve(
     stops = np.union1d(nodes, times)
 
     terms, work = _local_terms(flow, stops), 0.0
+    # Feedback needs η's covariance in every direction. The low degrees are solved, and correct
+    # the closed sum of `_local_terms`, in which the higher ones count as for independent neurons.
     for number in range(5 + 2 * level):
         if multiplicity(number, grid.problem.d):
             degree = Degree(flow, number)
@@ -128,7 +128,6 @@ def _solve(
             work += 16 * degree.meter.calls * omega.size**2 * grid.pi.size
 
     b: Array = np.zeros((2, times.size * len(observables)))
-    speed: list[float] = []
     weights = terms.weights[np.searchsorted(stops, nodes)] * lengths[:, None, None, None]
 
     def integrate(low: float, high: float, basis: Callable[[float], Array], mix: Array) -> None:
@@ -136,30 +135,23 @@ def _solve(
             b[:, -mix.shape[1] :] += np.tensordot(weights[k], basis(nodes[k])[1:]) @ mix
 
     solution, _ = sweep(flow, times, observables, SWEEP_TOLERANCE, integrate)
-    for t, k in zip(times, np.searchsorted(stops, times), strict=True):
+    ends, added = np.searchsorted(stops, times), []
+    for t, k in zip(times, ends, strict=True):
         neurons, spacing = flow.at(t)
-        v = neurons.velocity(neurons.output(omega))[0]
         for observable in observables:
-            _, f, tip = observable.read(profiles.Linearised(neurons, omega, spacing))
-            b[:, len(speed)] += tip * terms.layer[k] + observable.read(_Bend(terms.scatter[k]))
-            speed.append(omega @ (f[1] * v))
-    gain = np.maximum.accumulate(terms.gain[:, 1])[np.searchsorted(stops, times)] * (times > 0)
-    return (
-        b,
-        np.array(speed),
-        np.repeat(gain, len(observables)),
-        np.diag(solution.init + solution.sgd),
-        work,
-    )
+            tip = observable.read(profiles.Linearised(neurons, omega, spacing))[2]
+            added.append(tip * terms.layer[k] + observable.read(_Bend(terms.scatter[k])))
+    gain = np.repeat(np.maximum.accumulate(terms.gain[:, 1])[ends] * (times > 0), len(observables))
+    return b + np.transpose(added), gain, np.diag(solution.init + solution.sgd), work
 
 
 def solve(problem: Problem, times: Array, observables: list[Observable]) -> Bias:
     """Add particles, degrees and time steps until two resolutions agree or the work is spent."""
     b = np.full(1, np.inf)
     for level, flow in enumerate(flows(problem, times[-1], first=-1)):
-        before, (b, speed, gain, variance, work) = b, _solve(flow, times, observables, level)
+        before, (b, gain, variance, work) = b, _solve(flow, times, observables, level)
         error = np.abs(np.cumsum(b - before, axis=0)).max(axis=0)  # at |B| = ∞ and at |B| = 1
         allowed = RTOL * np.maximum(np.abs(b).sum(axis=0), np.sqrt(np.abs(variance))) + 1e-9
         if level and (np.all(error <= allowed) or work > MAX_WORK):
             break
-    return Bias(b, speed, gain, error, allowed)
+    return Bias(b, gain, error, allowed)

@@ -63,6 +63,7 @@ class Flow:
 
     def refined_particles(self) -> Particles:
         """Return about twice the particles, with more where the flow has torn them apart."""
+        # With αt of about 2 or more, a ramp gathers neurons in clusters, with wide gaps between.
         extra = np.clip(self._gaps / self.grid.h - 2, 0, 20) * self.grid.curved
         base = 1.5 if extra.max() > 2 else 2.0
         return self.particles.refined(base + extra / max(1.0, extra.mean()))

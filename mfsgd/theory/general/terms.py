@@ -1,0 +1,72 @@
+"""The general solver's terms, and the reasons for those that it lacks."""
+
+from functools import cached_property
+from typing import NoReturn
+
+import numpy as np
+
+from mfsgd import machine
+from mfsgd.checks import Array
+from mfsgd.theory.general import control
+from mfsgd.theory.general.influence import Influence
+from mfsgd.theory.general.level import MAX_MEMORY, Task
+from mfsgd.theory.general.refine import BUDGET
+from mfsgd.theory.terms import Limit, Terms
+
+RULES, CALLS = 16, 100
+"""The rules of one size that sharpen the limit, and about the right-hand sides that each takes."""
+
+
+class GeneralTerms(Terms):
+    solver = "general"
+
+    def _influence(self) -> Influence:
+        return Influence(self.problem, self.columns.times, self.columns.observables)
+
+    @cached_property
+    def _flows(self) -> dict[int, Limit]:
+        return {}
+
+    def _flow(self, task: Task, particles: int) -> Limit:
+        if particles not in self._flows:
+            with machine.one_blas_thread:
+                laws = task.solve(particles, range(RULES), 1e-3, ~task.everything)
+            each = np.array([law.limit for law in laws])
+            self._flows[particles] = Limit(*control.estimate(each, np.zeros(1)))
+        return self._flows[particles]
+
+    def limit(self, strength: float, goal: Array | float = np.inf) -> Limit:
+        """A wide network needs a sharper limit than `predict` gave. The flow alone is cheap."""
+        if strength:
+            self.drift()
+        problem, columns = self.problem, self.columns
+        task = Task(problem, columns.times, columns.observables, np.float32, 5 * BUDGET)
+        best, n = Limit(self.solution.limit, self.error[0]), 1024
+        while np.any(best.error > goal):
+            size = n * (40 * problem.data.rows(n) + 16 * problem.p * columns.each)
+            if size > MAX_MEMORY or RULES * CALLS * task.cost(n, ~task.everything) > BUDGET / 4:
+                break
+            coarse, fine = self._flow(task, n // 4), self._flow(task, n)
+            error = fine.error + np.abs(fine.value - coarse.value) / 3  # a bias that falls as 1/n
+            best, n = Limit(*np.where(error < best.error, [fine.value, error], best)), 4 * n
+        return best
+
+    def drift(self) -> NoReturn:
+        raise ValueError(
+            "the general solver does not give the noise's effect on the mean (drift, noise_shift, "
+            "or mean with noise): that needs the second derivatives of ψ, and its particles carry "
+            "the first. For beta above 3/4 the effect vanishes as N grows"
+        )
+
+    def bias(self) -> NoReturn:
+        raise ValueError(
+            "the general solver does not give the bias of order 1/N: that needs the second "
+            "derivatives of ψ and the covariance of every pair of particles. Measure it on narrow "
+            "networks, as N times the mean of simulate less first_order"
+        )
+
+    def density(self, strength: float, r: Array | None) -> NoReturn:
+        raise ValueError(
+            "the general solver does not give the density of |w|: it has too few particles to "
+            "draw one"
+        )

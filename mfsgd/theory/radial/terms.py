@@ -1,0 +1,61 @@
+"""The radial solver's terms: beside the variances, the drift, the diffusion and the bias."""
+
+from functools import cached_property
+
+import numpy as np
+import xarray as xr
+
+from mfsgd import machine
+from mfsgd.checks import Array
+from mfsgd.model.problem import Problem
+from mfsgd.theory.columns import Columns
+from mfsgd.theory.radial import bias
+from mfsgd.theory.radial.density import density
+from mfsgd.theory.radial.diffusion import Diffused, diffuse
+from mfsgd.theory.radial.influence import Influence
+from mfsgd.theory.solution import Estimate
+from mfsgd.theory.terms import Limit, Terms
+
+
+class RadialTerms(Terms):
+    solver, diffuses = "radial", True
+
+    def __init__(self, problem: Problem, columns: Columns, found: Estimate) -> None:
+        super().__init__(problem, columns, found)
+        assert found.solution.flow
+        self.flow, self._asked = found.solution.flow, (columns.times, columns.observables)
+        self._diffused: dict[float, Diffused] = {}
+
+    def _influence(self) -> Influence:
+        return Influence(self.flow, *self._asked)
+
+    def _diffuse(self, strength: float) -> Diffused:
+        if strength not in self._diffused:
+            self.require_same()
+            allowed = self.allowed[0].reshape(self.columns.times.size, -1)
+            with machine.one_blas_thread:
+                self._diffused[strength] = diffuse(self.flow, strength / 2, *self._asked, allowed)
+        return self._diffused[strength]
+
+    def limit(self, strength: float, goal: Array | float = np.inf) -> Limit:
+        shift = strength * self.drift()
+        if np.all(np.abs(shift) <= self.allowed[0]) and strength * self.flow.T < 2e-5:
+            return Limit(self.solution.limit + shift, self.error[0])  # first order will do
+        found = self._diffuse(strength)
+        return Limit(found.mean.ravel(), found.error.ravel())
+
+    def drift(self) -> Array:
+        return self.solution.quantities()[4]
+
+    @cached_property
+    def _bias(self) -> bias.Bias:
+        self.require_same()
+        with machine.one_blas_thread:
+            return bias.solve(self.problem, *self._asked)
+
+    def bias(self) -> bias.Bias:
+        return self._bias
+
+    def density(self, strength: float, r: Array | None) -> xr.DataArray:
+        diffused = self._diffuse(strength) if strength else None
+        return density(self.flow, diffused, self.columns.times, r)

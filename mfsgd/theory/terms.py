@@ -1,0 +1,91 @@
+"""What a solver found, and what follows from it whichever solver that was."""
+
+import math
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from mfsgd import machine
+from mfsgd.checks import Array
+from mfsgd.model import batches
+from mfsgd.model import sampling as samplings
+from mfsgd.model.draws import steps_at
+from mfsgd.model.identity import Identity
+from mfsgd.model.problem import Problem
+from mfsgd.theory import added_noise, passes
+from mfsgd.theory.columns import Columns
+from mfsgd.theory.first_order import Influence
+from mfsgd.theory.solution import Estimate
+
+if TYPE_CHECKING:
+    from mfsgd.theory.radial.bias import Bias
+
+
+class Limit(NamedTuple):
+    """Each column as N → ∞, with its error."""
+
+    value: Array
+    error: Array
+
+
+class Terms(ABC):
+    """The solved terms, with a column for each time, observable and point.
+
+    Each solver has a subclass, which gives the further terms or says why it cannot. A `strength`
+    of the noise is s² N^(1 − 2β).
+    """
+
+    solver: str
+    diffuses = False
+    """Whether it has the limit under noise."""
+
+    def __init__(self, problem: Problem, columns: Columns, found: Estimate) -> None:
+        self.problem, self.columns = problem, columns
+        self.solution, self.error, self.allowed = found
+        self.spreading = added_noise.Spreading(problem, columns.times[-1])
+        self._known: Identity | None = None
+        with suppress(ValueError):  # an init that ignores its generator can still be solved for
+            self._known = Identity(problem, columns.observables, 128, columns.times[-1])
+
+    def require_same(self) -> None:
+        """Some results call a user's functions only when they are first asked for."""
+        if self._known:
+            self._known.require_same("now than when predict was called. Call it again")
+
+    def from_data(self, batch_size: Any, N: int | None, sampling: str) -> Array:
+        """Return the covariance that the data give at |B| = 1, for a way of sampling."""
+        T, width = self.columns.times[-1], N or 10**12  # wide enough to stand for ∞
+        sizes = batches.resolve(batch_size)
+        way = samplings.resolve(sampling, self.problem.data, sizes, steps_at(width, T))
+        if math.isinf(tau := way.period() / width):
+            return self.solution.sgd
+        if N is None and tau < T / 2:
+            raise ValueError(f"N must be given for sampling {sampling!r}: it sets a pass's length")
+        with machine.one_blas_thread:
+            return passes.covariance(self.influence, way, tau, self.solution.sgd)
+
+    @cached_property
+    def influence(self) -> Influence:
+        self.require_same()
+        with machine.one_blas_thread:
+            return self._influence()
+
+    @abstractmethod
+    def _influence(self) -> Influence: ...
+
+    @abstractmethod
+    def limit(self, strength: float, goal: Array | float = np.inf) -> Limit:
+        """Return the limit under noise of that strength, sharpened towards an error of `goal`."""
+
+    @abstractmethod
+    def drift(self) -> Array: ...
+
+    @abstractmethod
+    def bias(self) -> "Bias": ...
+
+    @abstractmethod
+    def density(self, strength: float, r: Array | None) -> xr.DataArray: ...
