@@ -15,12 +15,12 @@ import numpy as np
 from mfsgd.book import sources
 from mfsgd.book.origin import spelled
 from mfsgd.checks import Array
+from mfsgd.intervals import predict
 from mfsgd.model.draws import steps_at
 from mfsgd.model.laws import TwoGaussians
 from mfsgd.model.problem import Problem
 from mfsgd.theory.added_noise import MILD_FOR_VARIANCE
 from mfsgd.theory.doubts import SolverWarning
-from mfsgd.theory.predict import predict
 from mfsgd.theory.prediction import Prediction
 
 OFFERED: dict[str, list[Any]] = {

@@ -5,10 +5,12 @@ from numpy.typing import ArrayLike
 from mfsgd.intervals.ladder import Ladder
 from mfsgd.model.observables import Observables
 from mfsgd.model.problem import Problem
+from mfsgd.model.scope import in_scope
 from mfsgd.theory.predict import solve
 from mfsgd.theory.prediction import Prediction
 
 
+@in_scope
 def predict(
     problem: Problem,
     *,

@@ -7,11 +7,11 @@ from matplotlib.figure import Figure
 
 from mfsgd.book import estimates, style
 from mfsgd.checks import Array
+from mfsgd.intervals import predict
 from mfsgd.paper.claim import Claim, tally
 from mfsgd.paper.variance_panel import VariancePanel
 from mfsgd.runs.experiment import Experiment
 from mfsgd.sgd.simulate import experiment
-from mfsgd.theory.predict import predict
 from mfsgd.theory.prediction import Prediction
 
 

@@ -11,12 +11,12 @@ from matplotlib.lines import Line2D
 from mfsgd.book import estimates, style
 from mfsgd.book.estimates import Estimate
 from mfsgd.checks import Array
+from mfsgd.intervals import predict
 from mfsgd.paper import published
 from mfsgd.paper.claim import Claim
 from mfsgd.paper.figure import PaperFigure, timed
 from mfsgd.runs.experiment import Experiment
 from mfsgd.sgd.simulate import experiment
-from mfsgd.theory.predict import predict
 from mfsgd.theory.prediction import Prediction
 
 PUBLISHED_RUNS = 20_000

@@ -49,12 +49,12 @@ def solve(
             f"nothing moves: the activation {problem.phi.name} is odd up to a constant, and both "
             "the data and the weights are symmetric, so the limit stays at its initial law",
             SolverWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
     rows = zip(QUANTITIES, found.error, found.allowed, strict=False)
     if missed := [f"{name} of {miss}" for name, *row in rows for miss in columns.worst(*row)]:
         message = f"predict did not reach its tolerance: {'; '.join(missed)}. See .error"
-        warnings.warn(message, AccuracyWarning, stacklevel=3)
+        warnings.warn(message, AccuracyWarning, stacklevel=4)
     return found
 
 
