@@ -1,20 +1,17 @@
 """`Prediction.interval`: train wider and wider networks, until they make the interval sure.
 
 The mean and N times the variance are series in 1/N, which start at the solved terms. Networks of
-the widths N₀/2 and N₀ give their next terms. What a quantile has beyond the Gaussian's is of order
-1/N too (Cornish and Fisher's expansion), and stays so for a risk near its minimum, which is a sum
-of squares. So it is that of the width N₀, times N₀/N. Once N₀ reaches N, only quantiles are left.
+the widths N₀/2 and N₀ give their next terms. Once N₀ reaches N, their quantiles are the ends.
 """
 
 import math
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from mfsgd import checks
 from mfsgd.checks import Array, DivergenceError
-from mfsgd.intervals import narrow, series
+from mfsgd.intervals import narrow, series, shape
 from mfsgd.intervals.narrow import Found, Run
 from mfsgd.model import batches
 from mfsgd.model import sampling as samplings
@@ -110,9 +107,8 @@ class Ladder:
         x, variance, spread = fit.variance(batch_size, noise)
         sd, sd0 = np.sqrt(np.maximum([variance, top.variance], rounding))
         centre, offset = fit.mean(noise, 0.9 * OFFSET * sd)
-        z = ndtri((1 + level) / 2) * np.array([[-1], [1]])
-        shape = (np.array([top.low, top.high]) - top.mean) / sd0 - z
-        ends = centre + z * np.hypot(sd, offset) + shape * np.minimum(x * sd0, sd)
+        standard = shape.ends((top.quantiles - top.mean) / sd0, np.minimum(x * sd0 / sd, 1), level)
+        ends = centre + standard * np.hypot(sd, offset)
         # Heavy tails make a variance noisy at every width, but quantiles no more so.
         allowed = np.maximum(SPREAD, 1.6 * top.variance_error / sd0**2) * sd**2
         if unsure := terms.columns.past(np.maximum(offset / (OFFSET * sd), spread / allowed)):

@@ -4,8 +4,10 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 
 from mfsgd.checks import Array
+from mfsgd.intervals.shape import GRID
 from mfsgd.model import batches
 from mfsgd.model.observables import TrainingRisk
 from mfsgd.runs.ensemble import MAX_REPLICAS
@@ -39,6 +41,8 @@ class Found(NamedTuple):
     high: Array
     held: Array
     """The share from `low` to `high`, which ties raise above the level."""
+    quantiles: Array
+    """A row for each entry of `shape.GRID`."""
 
 
 def _around(run: Run) -> tuple[Array, Array]:
@@ -89,9 +93,11 @@ def measure(terms: Terms, run: Run, batch_size: Any) -> Found:
     )
     X = np.dstack([runs[name].values for name in terms.columns.names])
     # Weibull's positions make the mean coverage the level, for any law.
-    low, high = np.quantile(X, [(1 - run.level) / 2, (1 + run.level) / 2], 0, method="weibull")
+    odds = [(1 - run.level) / 2, (1 + run.level) / 2, *ndtr(GRID)]
+    low, high, *rest = np.quantile(X, odds, 0, method="weibull")
     squares, held = (X - X.mean(0)) ** 2, np.mean((low <= X) & (high >= X), 0)
     errors = X.std(0) / run.count**0.5, squares.std(0) / run.count**0.5
-    found = np.array([X.mean(0), errors[0], X.var(0, ddof=1), errors[1], low, high, held])
+    found = np.array([X.mean(0), errors[0], X.var(0, ddof=1), errors[1], low, high, held, *rest])
     first, second = (found[:, np.searchsorted(steps, k)] for k in (before, after))
-    return Found(*(first + (run.steps - before)[:, None] * (second - first)).reshape(7, -1))
+    rows = (first + (run.steps - before)[:, None] * (second - first)).reshape(len(found), -1)
+    return Found._make([*rows[:7], rows[7:]])

@@ -28,7 +28,7 @@ def at(x: float, values: Array, errors: Array) -> tuple[Array, Array]:
     through = np.array([(1 - x) * (2 - x) / 2, x * (2 - x), -x * (1 - x) / 2])
     bend, squares = np.array([0.5, -1, 0.5]), errors**2
     c, slope, noise = bend @ values, np.abs(values[2] - values[1]), bend**2 @ squares
-    seen, shared = np.sqrt(np.maximum(c**2 - noise, 0)), (through * bend) @ squares
+    seen, shared = np.sqrt(np.maximum(c**2 - 3 * noise, 0)), (through * bend) @ squares
     gain = shared / (noise + seen**2 + (BEND * slope) ** 2 + 1e-300)
     # The term in x³ is guessed as twice that of a geometric series, and at most c/2.
     cubic = seen * np.minimum(2 * seen / (slope + 1e-100), 0.5) * x * (1 - x) * (2 - x)

@@ -30,30 +30,30 @@ CLASSIFIER = Problem(
     alpha=lambda t: 4 / (1 + t),
 )
 HELD_OUT = [Risk(Table(x[200:], np.sign(y[200:] - 0.2))), Output(x[200:205])]
-EXACT_FIT = Problem(Table(x[:6, :2], np.tanh(x[:6, 0]) / 2), alpha=6, **FULL)
+SETTLED = Problem(Table(x[:40, :2], y[:40] / 4), activation="tanh", alpha=4, init_scale=0.3)
 TEACHER = Problem(TeacherStudent(d=3), neuron="full", activation="relu", alpha=1)
 LINE, TEN = Problem(TwoGaussians(1)), Problem(TwoGaussians(10))
 
 # The problem, the times, the observables, how to train, and the widths.
 GRID = {
-    "paper": (Problem(), [1.25], ["norm"], {}, [50, 100, 200, 800]),
+    "paper": (Problem(), [1.25], ["norm"], {}, [50, 100, 200, 400]),
     "paper, balanced": (TEN, [1.25], ["norm"], {"sampling": "balanced", "batch_size": 4}, [400]),
-    "line": (LINE, [0.333, 1], ["norm2", "risk"], {}, [150, 5000]),
-    "line, β = 3/4": (LINE, [1], ["norm2"], {"beta": 0.75, "noise_std": 0.5}, [2000]),
+    "line": (LINE, [0.333, 1], ["norm2", "risk"], {}, [150, 2000]),
+    "line, β = 3/4": (LINE, [1], ["norm2"], {"beta": 0.75, "noise_std": 0.5}, [1000]),
     "line, strong noise": (LINE, [8], ["norm2"], {"beta": 0.5, "noise_std": 1}, [200]),
     "table": (TABLE, [4], SCORES, {}, [50, 100, 200, 400]),
-    "table, no noise": (TABLE, [1], SCORES, {"beta": math.inf}, [1600, 6400]),
+    "table, no noise": (TABLE, [0.5], SCORES, {"beta": math.inf}, [4000]),
     "table, epochs": (TABLE, [2.3], SCORES, {"sampling": "epochs", "beta": math.inf}, [150, 1600]),
-    "table, β = 1/2": (TABLE, [1], SCORES, {"beta": 0.5, "noise_std": 0.3}, [200, 1600]),
+    "table, β = 1/2": (TABLE, [0.5], SCORES, {"beta": 0.5, "noise_std": 0.3}, [200, 1600]),
     "classifier": (CLASSIFIER, [2], HELD_OUT, {"sampling": "balanced", "batch_size": 2}, [400]),
-    "near the minimum": (EXACT_FIT, [4], ["risk"], {"beta": math.inf}, [800]),
+    "near the minimum": (SETTLED, [3], ["risk"], {"beta": math.inf}, [600]),
     "weight decay": (Problem(TwoGaussians(3), weight_decay=2), [4], ["norm2"], {}, [400]),
-    "teacher": (TEACHER, [0.5], ["risk"], {"beta": math.inf}, [800]),
+    "teacher": (TEACHER, [0.5], ["risk"], {"beta": math.inf}, [400]),
 }
 
 
 def judges(N):
-    return 4000 if N <= 400 else 2000
+    return 3000 if N <= 200 else 2000
 
 
 def main(names):
