@@ -15,3 +15,4 @@ from .model.scores import Risk as Risk
 from .sgd.simulate import simulate as simulate
 from .tables.read import read_inputs as read_inputs
 from .tables.read import read_table as read_table
+from .tables.standard import Units as Units

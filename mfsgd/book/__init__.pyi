@@ -12,6 +12,7 @@ from .rules import number as number
 from .rules import optional as optional
 from .rules import text as text
 from .rules import usual as usual
+from .sources import PENGUINS as PENGUINS
 from .style import COLORS as COLORS
 from .style import MARKERS as MARKERS
 from .style import POINTS as POINTS

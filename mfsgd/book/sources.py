@@ -17,6 +17,8 @@ IN_CHECKOUT = not _SHIPPED.is_dir()
 ROOT = Path(__file__).parents[2] if IN_CHECKOUT else _SHIPPED
 """The folder of _config.yml, _toc.yml and chapters/. A wheel carries them inside the package."""
 
+PENGUINS = ROOT / "chapters" / "data" / "penguins.csv"
+
 HIDDEN = "application/papermill.record/"
 """The prefix by which MyST-NB knows an output that is glued but not shown."""
 
