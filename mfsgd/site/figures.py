@@ -121,7 +121,7 @@ class _Finish(SphinxPostTransform):
 def setup(app: Sphinx) -> dict[str, Any]:
     app.add_css_file("figures.css")
     app.add_css_file("live.css")
-    for script in ("live-sgd.js", "live-plot.js", "live.js"):
+    for script in ("live-sgd.js", "live-plot.js", "live-save.js", "live.js"):
         app.add_js_file(script, loading_method="defer")
     app.add_post_transform(_Finish)
     app.connect("source-read", _place)

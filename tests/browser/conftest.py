@@ -50,19 +50,20 @@ class Reader:
         self.origin = f"http://127.0.0.1:{server.server_port}"
         self.base = self.origin + PREFIX
         self.faults = []
-        self.tab = None
         context.on("request", self._request)
         context.on("response", self._response)
         context.on("console", self._console)
         context.on("weberror", lambda event: self.faults.append(f"script: {event.error}"))
         context.on("page", lambda page: page.on("websocket", self._request))
+        self.tab = context.new_page()
 
-    def open(self, name, width=1280, dark=False, *, reuse=False):
-        """Load a page, in the last tab if `reuse`: that spares a process and its warm-up."""
-        if not reuse or self.tab is None or self.tab.is_closed():
-            self.tab = self.context.new_page()
-        self.tab.set_viewport_size({"width": width, "height": 850})
-        self.tab.emulate_media(color_scheme="dark" if dark else "light", reduced_motion="reduce")
+    def open(self, name, width=1280, dark=False, *, height=850, motion=False):
+        """Load a page, always in the same tab: that spares a process and its warm-up."""
+        self.tab.set_viewport_size({"width": width, "height": height})
+        self.tab.emulate_media(
+            color_scheme="dark" if dark else "light",
+            reduced_motion="no-preference" if motion else "reduce",
+        )
         self.tab.goto(self.base + name)
         self.tab.evaluate(SETTLED)
         return self.tab
@@ -146,6 +147,4 @@ def visit(reader):
     """`visit(name, width=, dark=)` opens a page of the site. Any fault then fails the test."""
     reader.faults.clear()
     yield reader.open
-    for page in reader.context.pages:
-        page.close()
     assert not reader.faults

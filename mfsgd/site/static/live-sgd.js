@@ -1,5 +1,5 @@
-/* The paper's SGD on its task. A worker is made from this function's text, so it names nothing
-   outside itself. */
+/* The paper's SGD, on a few points of the plane. A worker is made from this function's text, so it
+   names nothing outside itself. */
 function mfsgdEngine() {
   "use strict";
 
@@ -13,45 +13,52 @@ function mfsgdEngine() {
     for (let term = u, k = 3; sum + term !== sum; term *= (u * u) / k, k += 2) sum += term;
     return 0.5 + bell(u) * sum;
   }
-  /** φ and φ′, as in model/activations.py. */
+  /** φ(u), and φ′ given u and φ(u), as in model/activations.py. */
   const ACTIVATIONS = {
     ramp: [(u) => Math.min(Math.max(10 * u - 7.5, -2.5), 7.5), (u) => (u > 0.5 && u < 1.5 ? 10 : 0)],
     smooth_ramp: [
       (u) => 2.5 + (10 * (u - 1)) / (soft(u - 0.5) + soft(u - 1.5)),
       (u) => 5 * ((u - 0.5) / soft(u - 0.5) - (u - 1.5) / soft(u - 1.5)),
     ],
-    tanh: [Math.tanh, (u) => 1 - Math.tanh(u) ** 2],
-    sigmoid: [expit, (u) => expit(u) * expit(-u)],
+    tanh: [(u) => 1 - 2 / (1 + Math.exp(2 * u)), (u, value) => 1 - value * value], // Math.tanh is slower
+    sigmoid: [expit, (u, value) => value * (1 - value)],
     relu: [(u) => Math.max(u, 0), (u) => (u > 0 ? 1 : 0)],
     softplus: [(u) => Math.max(u, 0) + Math.log1p(Math.exp(-Math.abs(u))), expit],
     gelu: [(u) => u * ndtr(u), (u) => ndtr(u) + u * bell(u)],
   };
 
-  /** Wⁱ += α/(N|B|) Σ_B (y − g(x)) φ′(Wⁱ·x) x + εⁱ/N^β. The rows of W, x and eps lie end to end. */
-  function step({ d, alpha, beta, activation }, W, x, y, eps) {
-    const [phi, slope] = ACTIVATIONS[activation], N = W.length / d, B = y.length;
-    const u = new Float64Array(B * N), g = new Float64Array(B);
-    for (let b = 0; b < B; b++) {
-      for (let i = 0; i < N; i++) {
-        let dot = 0;
-        for (let j = 0; j < d; j++) dot += W[i * d + j] * x[b * d + j];
-        u[b * N + i] = dot;
-        g[b] += phi(dot) / N;
-      }
-    }
-    for (let b = 0; b < B; b++) {
-      const rate = (alpha / (N * B)) * (y[b] - g[b]);
-      for (let i = 0; i < N; i++) {
-        const pull = rate * slope(u[b * N + i]);
-        if (pull !== 0) for (let j = 0; j < d; j++) W[i * d + j] += pull * x[b * d + j];
-      }
-    }
-    const scale = N ** -beta;
-    for (let k = 0; k < eps.length; k++) W[k] += scale * eps[k];
+  /** The network's output at a point. W holds the two coordinates of each weight in turn. */
+  function output({ activation }, W, [x1, x2], values = []) {
+    const [phi] = ACTIVATIONS[activation], N = W.length / 2;
+    let sum = 0;
+    for (let i = 0; i < N; i++) sum += values[i] = phi(W[2 * i] * x1 + W[2 * i + 1] * x2);
+    return sum / N;
   }
 
-  /** Returns a function that fills an array with N(0, std²): sfc32 and Marsaglia's polar method. */
-  function normals(seed, replica, stream) {
+  let values = new Float64Array(0); // kept between steps, since making it costs as much as a step
+
+  /** Wⁱ += α/(N|B|) Σ_B (y − g(x)) φ′(Wⁱ·x) x + εⁱ/N^β. `batch` lists rows of x and y, and
+      `move` holds ε, which it loses. */
+  function step(job, W, batch, move) {
+    const [, slope] = ACTIVATIONS[job.activation], N = W.length / 2, scale = N ** -job.beta;
+    if (values.length !== N) values = new Float64Array(N);
+    for (let k = 0; k < 2 * N; k++) move[k] *= scale;
+    job.x.forEach(([x1, x2], row) => {
+      const drawn = batch.filter((each) => each === row).length;
+      if (!drawn) return;
+      const error = job.y[row] - output(job, W, [x1, x2], values);
+      const rate = (job.alpha * drawn * error) / (N * batch.length);
+      for (let i = 0; i < N; i++) {
+        const pull = rate * slope(W[2 * i] * x1 + W[2 * i + 1] * x2, values[i]);
+        move[2 * i] += pull * x1;
+        move[2 * i + 1] += pull * x2;
+      }
+    });
+    for (let k = 0; k < 2 * N; k++) W[k] += move[k];
+  }
+
+  /** Returns a function that draws uniformly from (−1, 1), by the generator sfc32. */
+  function uniforms(seed, replica, stream) {
     const s = Int32Array.of(seed, replica, stream, 1);
     function signed() {
       const next = (s[0] + s[1] + s[3]++) | 0;
@@ -61,43 +68,47 @@ function mfsgdEngine() {
       return (next + 0.5) / 2 ** 31;
     }
     for (let k = 0; k < 32; k++) signed(); // until neighbouring seeds have nothing in common
-    return (out, std) => {
-      for (let k = 0; k < out.length; ) {
-        const a = signed(), b = signed(), square = a * a + b * b;
-        if (square >= 1) continue;
-        const scale = std * Math.sqrt((-2 * Math.log(square)) / square);
-        out[k++] = a * scale;
-        if (k < out.length) out[k++] = b * scale;
-      }
-      return out;
-    };
+    return signed;
   }
 
-  /** Train one network, and yield the mean of |w|² after each number of `steps`. */
-  function* train(job, replica) {
-    const { N, d, batch_size, beta, noise_std, delta, init_scale, seed, steps } = job;
+  /** Fill an array of even length with N(0, std²), by Marsaglia's polar method. */
+  function normals(signed, out, std) {
+    for (let k = 0; k < out.length; ) {
+      const a = signed(), b = signed(), square = a * a + b * b;
+      if (square >= 1) continue;
+      const scale = std * Math.sqrt((-2 * Math.log(square)) / square);
+      out[k++] = a * scale;
+      out[k++] = b * scale;
+    }
+    return out;
+  }
+
+  /** Train one network, and return a copy of its weights after each number of `steps`. */
+  function train(job, replica) {
     // With a stream each, the weights and the data stay the same when only the noise changes.
-    const [initial, data, noise] = [0, 1, 2].map((stream) => normals(seed, replica, stream));
-    const W = initial(new Float64Array(N * d), init_scale / Math.sqrt(d));
-    const x = new Float64Array(batch_size * d), y = new Float64Array(batch_size);
-    const eps = new Float64Array(noise_std > 0 && beta < Infinity ? N * d : 0);
+    const [initial, data, noise] = [0, 1, 2].map((stream) => uniforms(job.seed, replica, stream));
+    const W = new Float64Array(2 * job.N).map(() => job.reach * initial()), eps = W.slice();
+    const row = () => Math.floor((job.y.length * (data() + 1)) / 2);
+    const noisy = job.noise_std > 0 && job.beta < Infinity;
     let taken = 0;
-    for (const stop of steps) {
+    return job.steps.map((stop) => {
       for (; taken < stop; taken++) {
-        data(y, 1).forEach((z, b) => (y[b] = Math.sign(z)));
-        data(x, 1).forEach((z, k) => (x[k] = (1 + delta * y[Math.floor(k / d)]) * z));
-        step(job, W, x, y, noise(eps, noise_std));
+        const batch = Array.from({ length: job.batch_size }, row);
+        step(job, W, batch, noisy ? normals(noise, eps, job.noise_std) : eps.fill(0));
       }
-      yield W.reduce((sum, w) => sum + w * w, 0) / N;
-    }
+      return W.slice();
+    });
   }
 
-  /** The worker's task: the networks one after another, with a message for each point of a curve. */
+  const meanSquare = (W) => (2 * W.reduce((sum, w) => sum + w * w, 0)) / W.length;
+
+  /** The worker's task: a message for each network, and with the first its weights. */
   function serve({ data: job }) {
-    for (let replica = 0; replica < job.networks; replica++) {
-      for (const value of train(job, replica)) postMessage({ replica, value });
+    for (let replica = 0; replica < job.replicas; replica++) {
+      const frames = train(job, replica);
+      postMessage({ curve: frames.map(meanSquare), frames: replica ? null : frames });
     }
   }
 
-  return { step, train, serve };
+  return { output, step, train, meanSquare, serve };
 }

@@ -1,199 +1,319 @@
-/* The figure that trains in the page: its controls, its address and its worker. The settings on
-   offer and their theory come from book/live.py. A setting is kept as the word that one types. */
+/* The figure that trains in the page: its controls, its address, its worker and its clock. The
+   task, the limit and the bands come from chapters/explore.ipynb: the page solves nothing.
+   A setting is kept as the word that stands in the address. */
 (() => {
   "use strict";
 
-  const Z = 1.959964, MAX_SEED = 2 ** 32 - 1;
-  const SLIDERS = {
-    N: "Width <i>N</i>", d: "Dimension <i>d</i>", batch_size: "Batch size <i>|B|</i>",
-    beta: "Exponent <i>β</i>", noise_std: "Noise <i>s</i>",
-  };
-  const LAYOUT = `
-    <form autocomplete="off" novalidate>
-      <div class="sliders">${Object.entries(SLIDERS).map(([name, words]) => `
-        <label for="live-${name}">${words}</label>
-        <input id="live-${name}" name="${name}" type="range" min="0"><b aria-hidden="true"></b>`).join("")}
-      </div>
-      <div class="actions">
-        <label>Seed <input name="seed" inputmode="numeric" size="10"></label>
-        <button type="button" name="run"></button>
-        <button type="button" name="copy">Copy command</button>
-      </div>
-    </form>
-    <div class="refusal" role="alert"></div>
-    <div class="command" hidden><code></code><span role="status"></span></div>
-    <div class="panels"><div></div><div></div></div>
-    <div class="keys">
-      <span class="network">a network</span><span class="limit">the limit without noise</span>
-      <span class="band">predicted to hold 95%</span>
+  const Z = 1.959964, SEEDS = 2 ** 32, FILM = 5000; // the film lasts so many milliseconds
+  const CHOICES = { N: "Width <i>N</i>", batch_size: "Batch <i>|B|</i>", beta: "Noise <i>β</i>" };
+  const OPENING = "Your browser is training these networks. Each neuron moves at random, yet "
+    + "together they follow a limit that was solved beforehand.";
+  // `pick` takes the words on offer, in increasing order.
+  const LESSONS = [{
+    name: "Wider networks",
+    pick: ({ N, batch_size }) => ({ N: N.at(-1), batch_size: batch_size[0], beta: "1" }),
+    watch: "Wider networks gather on the limit. Now lower N: the curves scatter, and the theorem’s "
+      + "band holds fewer of them.",
+  }, {
+    name: "Larger batches",
+    pick: ({ N, batch_size }) => ({ N: N.at(-2), batch_size: batch_size.at(-1), beta: "1" }),
+    watch: "A larger batch narrows the magnified band, down to a floor that the random start sets. "
+      + "Now lower |B|, and see it widen.",
+  }, {
+    name: "Noise at β\u00a0=\u00a03/4",
+    pick: ({ N, batch_size }) => ({ N: N.at(-2), batch_size: batch_size[0], beta: "0.75" }),
+    watch: "This noise moves the centre of the magnified curves. Now raise N: the shift stays. "
+      + "At β = 1 it fades, and below 3/4 it grows.",
+  }];
+
+  /** Read a number as the command line does: 0.75, 3/4, 1e3, inf. */
+  function number(typed) {
+    const [top, bottom = "1", ...more] = typed.trim().replace(/^(\.?inf(inity)?|∞)$/i, "Infinity").split("/");
+    return top && bottom && !more.length ? top / bottom : NaN;
+  }
+  const shown = (word) => ({ inf: "none", 0.75: "3/4" })[word] ?? `${Number(Number(word).toPrecision(6))}`;
+  const pairs = (flat) => Array.from({ length: flat.length / 2 }, (_, i) => [flat[2 * i], flat[2 * i + 1]]);
+  const duration = (s) => (s < 90 ? `${Math.ceil(s)} s` : `${Math.round(s / 60)} min`);
+
+  /** A row for a moment between two of the times, in proportion. */
+  function between(rows, moment) {
+    const k = Math.min(Math.floor(moment), rows.length - 2);
+    return rows[k].map((value, i) => value + (moment - k) * (rows[k + 1][i] - value));
+  }
+
+  function layout({ offered, times }) {
+    const key = (mark, words) =>
+      `<li><svg width="18" height="12" aria-hidden="true">${mark}</svg><span>${words}</span></li>`;
+    const stroke = (kind) => `<polyline class="${kind}" points="0,6 18,6"/>`;
+    const dot = (kind) => `<path class="dots ${kind}" stroke-width="6" d="M9,6h0"/>`;
+    return `
+    <div class="lessons" role="group" aria-label="Three results">${LESSONS.map(({ name }) => `
+      <button type="button">${name}</button>`).join("")}
     </div>
-    <table>
-      <tr><th scope="col">At the final time</th><th scope="col">Trained</th><th scope="col">Predicted</th></tr>
-      ${["Inside the band", "Mean fluctuation", "Its standard deviation"].map((words) => `
-      <tr><th scope="row">${words}</th><td></td><td></td></tr>`).join("")}
-    </table>
-    <div class="progress-line" role="status"></div>
-    <div class="doubts" role="status"></div>`;
-
-  const number = (word) => (word === "inf" ? Infinity : Number(word));
-  const print = (x) => (Number.isFinite(x) ? Number(x.toPrecision(3)).toString().replace("-", "−") : "…");
-  const sum = (values) => values.reduce((a, b) => a + b, 0);
-  const sentence = (words) => `${words[0].toUpperCase()}${words.slice(1)}.`;
-
-  /** As Prediction.interval: mean + bias/N ± z √(variance/N), at each time. */
-  function predict(page, theory, n, { N, d, batch_size, beta, noise_std }) {
-    const kappa = beta < Infinity ? noise_std ** 2 * N ** (1 - 2 * beta) : 0;
-    // The noise's shift over κ varies slowly with κ, and is solved at each s² on offer.
-    const solved = page.offered.noise_std.map((s) => s ** 2);
-    const i = Math.max(solved.findIndex((each) => each >= kappa), 1);
-    const share = (kappa - solved[i - 1]) / (solved[i] - solved[i - 1]) || 0;
-    const centre = theory.quiet[n].map((quiet, k) =>
-      quiet + (theory.bias_sgd[k] * (1 / batch_size - 1)) / N
-      + kappa * ((1 - share) * theory.per_kappa[i - 1][k] + share * theory.per_kappa[i][k]));
-    const spread = (size, noise) => theory.var_init.map((initial, k) =>
-      Math.sqrt(Math.max(initial + theory.var_sgd[k] / size + noise * theory.var_noise[k], 0)));
-    const std = spread(batch_size, kappa);
-    const [low, high] = [-Z, Z].map((z) => centre.map((c, k) => c + (z * std[k]) / Math.sqrt(N)));
-    const strong = kappa * page.T * d > page.mild * page.init_scale ** 2;
-    // The reach depends on no slider but d, so that a narrower band looks narrower.
-    return { limit: theory.limit, centre, std, low, high, strong, reach: 3 * Math.max(...spread(1, 0)) };
+    <div class="watch" aria-live="polite"></div>
+    <div class="view">
+      <div class="panels"><div></div><div></div></div>
+      <ul class="keys">
+        ${key(dot("followed"), "network")}
+        ${key(`<rect class="density" width="18" height="12" fill-opacity="0.35"/>${stroke("limit")}`, "limit")}
+        ${key(dot("targets"), "data")}${key('<path class="teachers" d="M5,2l8,8m0,-8l-8,8"/>', "teachers")}
+      </ul>
+      <div class="panels"><div></div><div></div></div>
+      <ul class="keys counts">
+        ${key('<rect class="theorem" x="1" y="1" width="16" height="10"/>', "<i></i> holds <b></b>")}
+        ${key(stroke("measured"), "95% band at this <i>N</i> holds <b></b>")}
+      </ul>
+    </div>
+    <form autocomplete="off" novalidate>${Object.entries(CHOICES).map(([name, words]) => `
+      <div class="setting" role="radiogroup" aria-labelledby="live-${name}">
+        <span id="live-${name}">${words}</span>
+        <div>${offered[name].map((word) => `
+          <label><input type="radio" name="${name}" value="${word}">${shown(word)}</label>`).join("")}
+        </div>
+      </div>`).join("")}
+      <div class="actions">
+        <button name="again">Train again</button><button type="button" name="stop">Stop</button>
+        <label>Seed <input name="seed" inputmode="numeric" size="10"></label>
+      </div>
+      <div class="progress-line"><span role="status"></span> <span class="left"></span></div>
+      <div class="refusal" role="alert"></div>
+      <div class="actions film">
+        <label for="live-time">Time</label>
+        <input id="live-time" name="time" type="range" min="0" max="${times.length - 1}">
+        <button type="button" name="replay">Replay</button>
+      </div>
+      <div class="actions keep">
+        <button type="button" name="picture">Save picture</button>
+        <button type="button" name="numbers">Save numbers</button>
+        <button type="button" name="link">Copy link</button>
+      </div>
+    </form>`;
   }
 
   /** Returns the word for a setting that was typed, or throws what is wrong with it. */
-  function read(page, name, typed) {
-    const value = typed.trim() ? number(typed.trim()) : NaN, offered = page.offered[name];
-    const word = offered
-      ? offered.find((each) => number(each) === value)
-      : Number.isInteger(value) && value >= 0 && value <= MAX_SEED && `${value}`;
+  function read({ offered, task }, name, typed) {
+    const value = number(typed), same = (word) => value === number(word) || Math.abs(value - number(word)) < 1e-9;
+    const words = offered[name] ?? (name === "seed" ? null : [`${task[name]}`]);
+    const word = words?.find((each) => each === typed || same(each))
+      ?? (!words && Number.isInteger(value) && value >= 0 && value < SEEDS && `${value}`);
     if (word) return word;
-    const allowed = offered ? `one of ${offered.join(", ")}` : `a whole number from 0 to ${MAX_SEED}`;
+    const allowed = words ? `${words.length > 1 ? "one of " : ""}${words.join(", ")}` : `a whole number from 0 to ${SEEDS - 1}`;
     throw new RangeError(`${name} must be ${allowed}, not “${typed.slice(0, 30)}”.`);
   }
 
+  /** The bands at the chosen settings, and what the axes must hold. */
+  function bands(page, words) {
+    const { limit, var_init, var_sgd } = page, N = number(words.N), beta = number(words.beta);
+    const theorem = (width, size) => [-Z, Z].map((z) =>
+      limit.map((centre, k) => centre + z * Math.sqrt((var_init[k] + var_sgd[k] / size) / width)));
+    const magnified = (values, width = N) => values.map((v, k) => Math.sqrt(width) * (v - limit[k]));
+    // The axes stay as |B| changes and as N grows, so that a narrower band looks narrower. Narrow
+    // networks and stronger noise would dwarf the rest, so they have room only when chosen.
+    const rivals = Object.entries(page.bands).flatMap(([settings, edges]) => {
+      const [width, , exponent] = settings.split(" ").map(number);
+      if (exponent < beta || width < Math.min(N, number(page.start.N))) return [];
+      return [...edges, ...theorem(width, 1)].map((edge) => [edge, width]);
+    });
+    const size = number(words.batch_size);
+    return {
+      limit, magnified, theorem: theorem(N, size), floor: size > 1 ? theorem(N, Infinity) : [],
+      measured: page.bands[`${words.N} ${words.batch_size} ${words.beta}`],
+      extent: rivals.flatMap(([edge]) => edge), magnifiedExtent: rivals.flatMap((each) => magnified(...each)),
+    };
+  }
+
   function mount(root) {
-    const page = JSON.parse(root.querySelector("script").textContent);
-    root.insertAdjacentHTML("beforeend", LAYOUT);
-    const part = (selector) => root.querySelector(selector), fields = part("form").elements;
+    const page = JSON.parse(root.querySelector("script").textContent), { task, times } = page;
+    root.insertAdjacentHTML("beforeend", layout(page));
+    const part = (selector) => root.querySelector(selector), all = (selector) => [...root.querySelectorAll(selector)];
+    const form = part("form"), fields = form.elements, panels = all(".panels > div"), end = times.length - 1;
+    const engine = mfsgdEngine(), calm = matchMedia("(prefers-reduced-motion: reduce)");
     const source = new Blob([`onmessage = (${mfsgdEngine})().serve`], { type: "text/javascript" });
     const script = URL.createObjectURL(source); // a page opened as a file can start no other worker
-    const words = { ...page.start, seed: `${BigInt(page.start.seed) % BigInt(MAX_SEED + 1)}` };
-    let worker, job, band, curves, frame;
+    const start = { ...page.start, seed: `${BigInt(page.start.seed) % BigInt(SEEDS)}` };
+    const degrees = ([x1, x2]) => ((Math.atan2(x2, x1) * 180) / Math.PI + 360) % 360;
+    const angles = page.circle.map((_, i) => (360 * i) / (page.circle.length - 1));
+    let words = start, lesson, typedSeed, worker, band, curves, frames, cloud, request;
+    let moment, playedFrom, firstShowing; // the film's place among the times, and its start if it runs
 
-    /** Take the settings that are on offer, and say which are not. */
-    function accept(entries) {
-      const refusals = [];
-      for (const [name, typed] of entries) {
-        try {
-          if (Object.hasOwn(words, name)) words[name] = read(page, name, typed);
-        } catch (error) {
-          refusals.push(`${error.message} The picture uses ${words[name]}.`);
-        }
-      }
-      part(".refusal").textContent = refusals.join("\n");
-      fields.seed.value = words.seed;
-      for (const name in SLIDERS) {
-        const slider = fields[name];
-        slider.max = page.offered[name].length - 1;
-        slider.value = page.offered[name].indexOf(words[name]);
-        slider.setAttribute("aria-valuetext", words[name].replace("inf", "infinity"));
-        slider.nextElementSibling.textContent = words[name].replace("inf", "∞");
-      }
+    // The picture
+
+    function drawNetwork(size) {
+      const W = frames && between(frames, moment), g = (x) => engine.output(task, W, x);
+      panels[0].innerHTML = mfsgdPlot.neurons(size, {
+        ...task, weights: pairs(W ?? []), mesh: pairs(between(page.mesh, moment)), extent: cloud,
+      });
+      panels[1].innerHTML = mfsgdPlot.output(size, {
+        angles, network: W && page.circle.map(g), limit: between(page.output, moment),
+        targets: task.x.map((x, j) => [degrees(x), task.y[j]]), extent: [...task.y, ...page.output.flat()],
+        risk: W && task.x.reduce((sum, x, j) => sum + (task.y[j] - g(x)) ** 2, 0) / (2 * task.y.length),
+      });
+    }
+
+    function drawEnsemble(size) {
+      // Narrow networks are trained at once. They come in with the film, so that the count runs.
+      const seen = firstShowing ? curves.slice(0, Math.ceil((page.replicas * moment) / end)) : curves;
+      const { magnified: up, limit, theorem, measured, floor } = band, now = (times[end] * moment) / end;
+      panels[2].innerHTML = mfsgdPlot.ensemble(size, {
+        ...band, title: "Each network’s mean |w|²", times, now, curves: seen, floor: [],
+      });
+      panels[3].innerHTML = mfsgdPlot.ensemble(size, {
+        title: "Magnified by √N", times, now, limit: up(limit), extent: band.magnifiedExtent,
+        ...Object.fromEntries(Object.entries({ theorem, measured, floor, curves: seen })
+          .map(([name, rows]) => [name, rows.map((row) => up(row))])),
+      });
+      [theorem, measured].forEach(([low, high], i) => {
+        const inside = seen.filter((curve) => low[end] <= curve[end] && curve[end] <= high[end]);
+        all(".counts b")[i].textContent = `${inside.length} of ${seen.length}`;
+      });
     }
 
     function draw() {
-      frame = null;
-      root.classList.toggle("unsolved", !band);
-      if (!band) return;
-      const magnify = (values) => values.map((v, k) => Math.sqrt(job.N) * (v - band.limit[k]));
-      const [limit, centre, low, high] = [band.limit, band.centre, band.low, band.high].map(magnify);
-      const [first, second] = part(".panels").children, errors = curves.map(magnify);
-      mfsgdPlot(first, "Mean of |w|²", page.times, { ...band, curves });
-      mfsgdPlot(second, "Fluctuation: √N × (mean − limit)", page.times,
-        { limit, low, high, curves: errors, extent: [-band.reach, band.reach] });
-
-      const end = page.times.length - 1, finals = errors.flatMap((curve) => curve.slice(end));
-      const n = finals.length, mean = sum(finals) / n;
-      const std = n > 1 ? Math.sqrt(sum(finals.map((v) => (v - mean) ** 2)) / (n - 1)) : NaN;
-      const readings = [
-        `${finals.filter((v) => v >= low[end] && v <= high[end]).length} of ${n}`, "95%",
-        `${print(mean)} ± ${print(Number((std / Math.sqrt(n)).toPrecision(2)))}`, print(centre[end]),
-        print(std), print(band.std[end]),
-      ];
-      root.querySelectorAll("td").forEach((cell, i) => (cell.textContent = readings[i]));
+      cancelAnimationFrame(request);
+      request = null;
+      if (playedFrom) moment = end * Math.min((performance.now() - playedFrom) / FILM, 1);
+      if (playedFrom && moment === end) playedFrom = firstShowing = null;
+      const size = [panels[0].clientWidth, panels[0].clientHeight];
+      if (size[0]) drawNetwork(size), drawEnsemble(size); // in print it has no size
+      fields.time.value = moment;
+      fields.time.setAttribute("aria-valuetext", `t = ${Number(((times[end] * moment) / end).toPrecision(3))}`);
+      fields.stop.setAttribute("aria-disabled", !worker && !playedFrom); // `disabled` would drop the focus
+      if (playedFrom) redraw();
     }
-    const redraw = () => (frame ??= requestAnimationFrame(draw));
+    const redraw = () => (request ??= requestAnimationFrame(draw));
+
+    function show(at) {
+      [moment, playedFrom, firstShowing] = [at, null, false];
+      draw();
+    }
+
+    // The training
 
     function stop(why) {
       if (worker) (worker.onmessage = null), worker.terminate();
       worker = null;
-      fields.run.textContent = "Train again";
-      part(".progress-line").textContent = why;
+      part("[role=status]").textContent = why;
+      part(".left").textContent = "";
       draw();
     }
 
-    function receive({ data: { replica, value } }) {
-      if (!(value < 1e100)) return stop(`Network ${replica + 1} diverged: its steps are too large.`);
-      const points = (curves[replica] ??= []).push(value);
-      if (replica + 1 < job.networks || points < page.times.length) redraw();
-      else stop(`Trained ${job.networks} networks, of ${job.steps.at(-1)} steps each.`);
-    }
-
     function train() {
-      const n = fields.N.valueAsNumber, theory = page.theory[fields.d.valueAsNumber];
-      const { activation, alpha, delta, init_scale, networks } = page;
-      job = { activation, alpha, delta, init_scale, networks, steps: page.steps[n] };
+      const steps = page.steps[page.offered.N.indexOf(words.N)], job = { ...task, steps, replicas: page.replicas };
       for (const name in words) job[name] = number(words[name]);
-      curves = [];
-      band = theory.refused ? null : predict(page, theory, n, job);
-      const doubts = [...(theory.warnings ?? [])];
-      if (band?.strong) doubts.push("the band's height is of first order in the noise, and may be far off with this much");
-      part(".doubts").textContent = doubts.map(sentence).join("\n");
-      part(".command").hidden = true;
-      if (!band) return stop(`There is no prediction in this dimension: ${theory.refused}.`);
-      stop(`Training ${networks} networks, of ${job.steps.at(-1)} steps each…`);
-      fields.run.textContent = "Stop";
+      [band, curves, frames] = [bands(page, words), [], undefined];
+      cloud = [...task.teachers, ...page.mesh.flatMap(pairs)];
+      [moment, playedFrom, firstShowing] = [calm.matches ? end : 0, null, !calm.matches];
+      stop(`Training ${page.replicas} networks:`);
+      const began = performance.now();
       worker = new Worker(script);
-      worker.onmessage = receive;
       worker.onerror = ({ message }) => stop(`The training failed: ${message ?? "no worker could start"}.`);
+      worker.onmessage = ({ data }) => {
+        if (!data.curve.every((v) => v < 1e12)) return stop(`Network ${curves.length + 1} diverged: its steps are too large.`);
+        const done = curves.push(data.curve), now = performance.now();
+        if (data.frames) {
+          frames = data.frames;
+          cloud = cloud.concat(pairs(frames[0]), pairs(frames[end]));
+          if (firstShowing) playedFrom = now;
+        }
+        if (done === page.replicas) return stop(`Trained ${done} networks, of ${steps[end]} steps each.`);
+        part(".left").textContent = `${done} done, about ${duration(((now - began) / 1000) * (page.replicas / done - 1))} left.`;
+        if (data.frames || !calm.matches) redraw();
+      };
       worker.postMessage(job);
+      draw();
     }
 
-    function change(name, typed) {
-      accept([[name, typed]]);
-      train();
-      const address = new URL(location);
-      for (const each in words) address.searchParams.set(each, words[each]);
-      address.hash = root.closest("figure")?.id ?? "";
-      history.replaceState(history.state, "", address);
-    }
+    // The settings
 
-    async function copy() {
-      const { N, ...rest } = words; // the chapter takes two widths or more, and draws the first of two
-      const flags = Object.entries({ widths: `${N},${2 * N}`, ...rest }).map((pair) => pair.join(" "));
-      const command = (part("code").textContent = [page.command, ...flags].join(" -p "));
-      part(".command").hidden = false;
-      let outcome = "Copied.";
-      try {
-        await navigator.clipboard.writeText(command);
-      } catch {
-        getSelection().selectAllChildren(part("code"));
-        outcome = "Selected, for you to copy.";
+    /** Take the settings that are on offer, and say which are not. */
+    function accept(base, entries) {
+      const refusals = [];
+      words = { ...base };
+      for (const [name, typed] of entries) {
+        try {
+          if (Object.hasOwn(words, name)) words[name] = read(page, name, typed);
+          else if (page.fixed.includes(name)) read(page, name, typed);
+        } catch (error) {
+          refusals.push(`${error.message} The picture uses ${words[name] ?? task[name]}.`);
+        }
       }
-      part(".command span").textContent = `${outcome} It reruns this chapter at these settings. `
-        + "Python draws other random numbers, so its networks differ from these and follow the same law.";
+      part(".refusal").textContent = refusals.join("\n");
+      for (const name in words) fields[name].value = words[name];
+      typedSeed = false;
+      // A lesson's sentence asks for a change, so it stays up while the reader makes it.
+      const isSet = (each) => Object.entries(each.pick(page.offered)).every(([name, word]) => words[name] === word);
+      lesson = LESSONS.find(isSet) ?? lesson;
+      part(".watch").textContent = lesson?.watch ?? OPENING;
+      all(".lessons button").forEach((button, i) => button.setAttribute("aria-pressed", isSet(LESSONS[i])));
+      part(".counts i").textContent = number(words.beta) > 0.75 ? "Theorem’s band (N → ∞)" : "Theorem’s band (β > 3/4)";
     }
 
-    for (const name in SLIDERS) {
-      fields[name].oninput = () => change(name, page.offered[name][fields[name].value]);
+    function address() {
+      const url = new URL(location);
+      for (const name of page.fixed) url.searchParams.delete(name);
+      for (const name in words) url.searchParams.set(name, words[name]);
+      return url.href;
     }
-    fields.seed.onchange = () => change("seed", fields.seed.value);
-    fields.run.onclick = () => (worker ? stop("Stopped.") : train());
-    fields.copy.onclick = copy;
-    part("form").onsubmit = (event) => event.preventDefault();
+
+    function change(changes) {
+      accept(words, Object.entries({ seed: fields.seed.value, ...changes }));
+      if (address() !== location.href) history.pushState(null, "", address());
+      train();
+    }
+
+    function follow() {
+      const before = JSON.stringify(words);
+      lesson = null;
+      accept(start, new URLSearchParams(location.search));
+      if (!band || JSON.stringify(words) !== before) train(); // a link within the page changes nothing
+    }
+
+    // What a reader keeps
+
+    const fileName = () => `explore-${Object.entries(words).map((pair) => pair.join("")).join("-")}`;
+    fields.picture.onclick = () => mfsgdSave.picture(fileName(), part(".view"),
+      `N = ${words.N}, |B| = ${words.batch_size}, β = ${words.beta}, seed ${words.seed}; neurons at ${fields.time.getAttribute("aria-valuetext")}`);
+    fields.numbers.onclick = () => mfsgdSave.numbers(fileName(), times.map((t, k) => ({
+      ...words, t, limit: band.limit[k], theorem_low: band.theorem[0][k], theorem_high: band.theorem[1][k],
+      measured_low: band.measured[0][k], measured_high: band.measured[1][k],
+      ...Object.fromEntries(curves.map((curve, i) => [`network_${i + 1}`, curve[k]])),
+    })));
+    fields.link.onclick = async () => {
+      history.replaceState(null, "", address());
+      const copied = await navigator.clipboard?.writeText(address()).then(() => true, () => false);
+      part("[role=status]").textContent = copied ? "The link is copied." : "Copy the link from the address bar.";
+    };
+
+    // The controls
+
+    all(".lessons button").forEach((button, i) => (button.onclick = () => change(LESSONS[i].pick(page.offered))));
+    for (const radio of all("[type=radio]")) radio.onchange = () => change({ [radio.name]: radio.value });
+    fields.seed.oninput = () => (typedSeed = true);
+    fields.seed.onkeydown = ({ key }) => void (typedSeed ||= key === "Enter");
+    form.onsubmit = (event) => {
+      event.preventDefault();
+      change(typedSeed ? {} : { seed: `${(Number(words.seed) + 1) % SEEDS}` });
+    };
+    fields.stop.onclick = () => {
+      show(moment);
+      if (worker) stop(`Stopped after ${curves.length} of ${page.replicas} networks.`);
+    };
+    fields.replay.onclick = () => ((playedFrom = performance.now()), draw());
+    fields.time.oninput = () => show(fields.time.valueAsNumber);
+    // A finger that goes on to scroll the page has not chosen a time, though it began on the slider.
+    fields.time.onpointerdown = () => {
+      const before = [moment, playedFrom, firstShowing];
+      fields.time.onpointercancel = () => (([moment, playedFrom, firstShowing] = before), draw());
+    };
+    addEventListener("popstate", follow);
+
+    // The figure stands below the cell that made it. Once it moves, it opens the page.
+    const figure = root.closest("figure"), beneath = figure?.nextElementSibling;
+    figure?.classList.add("mfsgd-moving");
+    figure?.closest("article")?.querySelector("h1")?.after(figure);
+    if (beneath?.matches(".mfsgd-panel")) figure.after(beneath);
     root.hidden = false;
-    root.closest("figure")?.classList.add("mfsgd-moving");
-    accept(new URLSearchParams(location.search));
-    train();
+    follow();
     new ResizeObserver(redraw).observe(root);
   }
 

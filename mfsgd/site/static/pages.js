@@ -1,4 +1,4 @@
-/* Fits equations and tables to the screen, and mends two habits of the theme. */
+/* Fits equations and tables to the screen, and mends some habits of the theme and of browsers. */
 (() => {
   const all = (selector) => [...document.querySelectorAll(selector)];
   const SMALLEST = 0.75; // an equation shrinks this far to fit, and scrolls beyond that
@@ -41,6 +41,9 @@
     // The theme loads the search on every page, so Sphinx takes each for the search page.
     if (!document.getElementById("search-results")) SphinxHighlight.highlightSearchWords();
   });
+
+  // On a page opened from disk a browser ignores `download`, and would show the file in its place.
+  if (location.protocol === "file:") all("a[download]").forEach((link) => (link.target = "_blank"));
 
   // A drawer of contents closes once a section is chosen.
   document.addEventListener("click", ({ target }) => {
