@@ -13,7 +13,7 @@ execute:
 bibtex_bibfiles: [chapters/references.bib]
 
 parse:
-  myst_enable_extensions: [amsmath, colon_fence, deflist, dollarmath]
+  myst_enable_extensions: [amsmath, colon_fence, deflist, dollarmath, smartquotes]
 
 # The book's two addresses. MFSGD_SITE_URL and MFSGD_REPOSITORY_URL override them, and the links
 # that need one appear only once it is set.
@@ -36,6 +36,8 @@ sphinx:
     - mfsgd.site.latex
     - mfsgd.site.pages
   config:
+    # MyST curls the quotes of the prose alone. Sphinx would alter computed text and docstrings too.
+    smartquotes: false
     autodoc_typehints: none
     bibtex_reference_style: author_year
     bibtex_default_style: plain

@@ -10,7 +10,7 @@ _GROUP = r"\s*(?:\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*)\}|(\\[a-zA-Z]+|\w))"
 
 def literal(text: str) -> str:
     """Keep Markdown, HTML and MathJax from reading anything into a text, such as a column name."""
-    coded = re.sub(r"[\\`*_$<>&\[\]{|~\n]", lambda found: f"&#{ord(found[0])};", text)
+    coded = re.sub(r"""[\\`*_$<>&\[\]{|~'"\n]""", lambda found: f"&#{ord(found[0])};", text)
     # Jupyter looks for maths in the finished HTML, but not across its elements.
     return re.sub("&#(36|92);", r"<span>\g<0></span>", coded)
 

@@ -4,25 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.config import Config
-from sphinx.transforms import SphinxTransform
-
-
-class _Verbatim(SphinxTransform):
-    """Keep smart quotes and dashes out of computed text, which may be a user's path or column."""
-
-    default_priority = 700
-
-    def apply(self, **options: Any) -> None:
-        for node in self.document.findall(nodes.inline):
-            if "pasted-text" in node["classes"]:
-                node["support_smartquotes"] = False
-        for output in self.document.findall(nodes.container):
-            if "cell_output" in output["classes"]:
-                for paragraph in output.findall(nodes.paragraph):
-                    paragraph["support_smartquotes"] = False
 
 
 def _configure(app: Sphinx, config: Config) -> None:
@@ -59,7 +42,6 @@ def setup(app: Sphinx) -> dict[str, Any]:
     app.add_css_file("mfsgd.css")
     app.setup_extension("mfsgd.site.figures")
     app.setup_extension("mfsgd.site.gallery")
-    app.add_transform(_Verbatim)
     app.setup_extension("sphinx.ext.autodoc")
     app.connect("autodoc-process-docstring", _keep_bars, priority=900)
     app.connect("config-inited", _configure)

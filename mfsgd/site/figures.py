@@ -9,6 +9,7 @@ from typing import Any
 
 import nbformat
 from docutils import nodes
+from jinja2 import Template
 from nbformat import NotebookNode
 from sphinx.application import Sphinx
 from sphinx.transforms.post_transforms import SphinxPostTransform
@@ -16,8 +17,11 @@ from sphinx.util import logging
 from sphinx.util.osutil import relative_uri
 
 from mfsgd.book import citation, sources
+from mfsgd.book.origin import spelled
 from mfsgd.book.sources import HIDDEN, record_of
-from mfsgd.site import archive, panel
+from mfsgd.site import archive
+
+_PANEL = Template(Path(__file__).with_name("panel.html").read_text("utf-8"), autoescape=True)
 
 
 def _figure_cell(record: dict[str, Any]) -> NotebookNode:
@@ -105,8 +109,9 @@ class _Finish(SphinxPostTransform):
             for_phones(next(figure.findall(nodes.image)), links["phone.svg"], files["phone.svg"])
         if "movable" in record:
             figure.insert(0, nodes.raw("", record["movable"], format="html"))
-        beneath = nodes.raw("", panel.html(record, chapter, links), format="html")
-        figure.parent.insert(figure.parent.index(figure) + 1, beneath)
+        told = {"chapter": chapter, "links": links, "bibtex": files["bib"].decode()}
+        panel = _PANEL.render(record | told, citation=citation, spelled=spelled)
+        figure.parent.insert(figure.parent.index(figure) + 1, nodes.raw("", panel, format="html"))
 
     def _in_print(self, figure: nodes.figure, record: dict[str, Any]) -> None:
         line = nodes.paragraph()

@@ -158,9 +158,10 @@ def test_a_spreadsheet_runs_no_text_and_gets_every_number():
         assert read.to_dict("list") == {"'=a": ["'=1+1", "' @b", "c"], "n": [-1.5, 0, 2]}
 
 
-@given(st.text("ab \\`*_$<>&[]{}()|~!#;", min_size=1))
+@given(st.text("ab \\`*_$<>&[]{}()|~!#;'\"", min_size=1))
 def test_a_literal_text_comes_through_markdown_as_it_is(text):
-    page = MarkdownIt("gfm-like", {"linkify": False}).render(f"x{book.literal(text)}x")
+    markdown = MarkdownIt("gfm-like", {"linkify": False, "typographer": True}).enable("smartquotes")
+    page = markdown.render(f"x{book.literal(text)}x")
     assert BeautifulSoup(page, "html.parser").p.text == f"x{text}x"
 
 
