@@ -89,7 +89,7 @@ def check_step(descend):
 
 
 CASES = [
-    ("modes_variance", check_modes, ("np.cumsum(a)", "np.cumsum(a[::-1])")),
+    ("modes_variance", check_modes, ("np.cumsum((a * ", "np.cumsum((a[::-1] * ")),
     ("plateau", check_plateau, ("np.mean(diagonal ** 2)", "np.mean(diagonal) ** 2")),
     ("erf_risk", check_risk, ("1 + np.sum", "2 + np.sum")),
     ("descend", check_step, ("x[i // 2]", "x[i]")),
