@@ -39,7 +39,7 @@ class Identity:
         problem, observables, *_ = self._asked
         phi = problem.phi
         parts = {
-            "data_sha256": problem.data.own and getattr(problem.data, "function", problem.data),
+            "data_sha256": getattr(problem.data, "function", None),
             "init": problem.mu0.own and problem.init,
             "alpha": callable(problem.alpha) and problem.alpha,
             "activation": phi.own and (phi.value, phi.slope),

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import stats
 
 from mfsgd import checks
 from mfsgd.checks import Array
@@ -64,7 +64,7 @@ class Gaussian(BuiltIn):
         return self.scale / np.sqrt(self.sigma.d) * np.sqrt(self.sigma.shares) * z
 
     def radius(self) -> Any:
-        return stats.chi(self.sigma.d, scale=self.scale / np.sqrt(self.sigma.d))
+        return scipy.stats.chi(self.sigma.d, scale=self.scale / np.sqrt(self.sigma.d))
 
 
 class Ball(BuiltIn):
@@ -78,7 +78,7 @@ class Ball(BuiltIn):
         return self._reach() * stretch * z[:, :p] / np.linalg.norm(z, axis=1, keepdims=True)
 
     def radius(self) -> Any:
-        return stats.powerlaw(self.sigma.d, scale=self._reach())
+        return scipy.stats.powerlaw(self.sigma.d, scale=self._reach())
 
     def _reach(self) -> float:
         return self.scale * np.sqrt((self.sigma.p + 2) / self.sigma.d)

@@ -1,9 +1,9 @@
 """Random quadrature rules, of which the laws of the data and of the weights make their own."""
 
 import numpy as np
+import scipy  # which loads its parts at their first use, so that workers start sooner
 from numpy.typing import NDArray
 from scipy.special import ndtri
-from scipy.stats import qmc
 
 from mfsgd.checks import Array
 
@@ -20,7 +20,7 @@ def normals(rng: np.random.Generator, count: int, k: int, factors: int = 0) -> t
     faces of the unit cube. Otherwise the Gaussian's tails would set the rate of convergence.
     The first `factors` coordinates multiply the integrand, so they are also pushed away from 0.
     """
-    plain = ndtri(qmc.Sobol(k, bits=30, seed=rng).random(count) + 2.0**-31)
+    plain = ndtri(scipy.stats.qmc.Sobol(k, bits=30, seed=rng).random(count) + 2.0**-31)
     z = plain * (1 + 1.5 / (k + 1) * (k <= FEW))
     push = np.tanh(z[:, :factors] / PUSH_WIDTH)
     z[:, :factors] += PUSH * push

@@ -14,9 +14,9 @@ network, and is averaged over fixed points to within about a tenth of itself: an
 from functools import lru_cache
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 from scipy import special
-from scipy.interpolate import CubicSpline
 
 from mfsgd.checks import Array
 from mfsgd.model.activations import Activation
@@ -50,14 +50,14 @@ def _test_points(data: Law) -> tuple[Array, NDArray[np.intp]]:
 
 
 @lru_cache(maxsize=8)
-def _sphere_mean(phi: Activation, d: int) -> CubicSpline:
+def _sphere_mean(phi: Activation, d: int) -> "scipy.interpolate.CubicSpline":
     """E φ(z cos θ) as a function of asinh z, where θ has a density ∝ sin^(d−2) θ."""
     reach = min(np.pi / 2, 8 / np.sqrt(d))
     theta = np.pi / 2 + reach * ((np.arange(2048) + 0.5) / 1024 - 1)
     weights = np.sin(theta) ** (d - 2)
     grid = np.concatenate([np.arange(0, 5, 0.005), np.arange(5, 40, 0.05)])
     means = [phi.value(z * np.cos(theta)) @ weights for z in np.sinh(grid)]
-    return CubicSpline(grid, np.array(means) / weights.sum())
+    return scipy.interpolate.CubicSpline(grid, np.array(means) / weights.sum())
 
 
 def _sphere_output(phi: Activation, W: Array, rho: Array) -> Array:

@@ -26,7 +26,7 @@ class _Score(Observable):
         checks.require_memory(32 * (count or 0) * data.d, f"points={points}")
         self.test, self.kind = data.test_points(count), self.name
         if data.own:  # by its code, as the points that it draws depend on the processor
-            self.own, self.code = True, (getattr(data, "function", data), count)
+            self.own, self.code = True, (getattr(data, "function", None), count)
         self._names = {key: getattr(data, key, None) for key in ("features", "labels")}
 
     def require_fit(self, problem: Problem) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-Measurement = Mapping[str, Any]
+from mfsgd.runs.training import Measurement
 
 PACKAGES = ("mfsgd", "numpy", "scipy", "numba", "keras")
 

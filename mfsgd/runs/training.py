@@ -1,6 +1,6 @@
 """The training loop of every experiment: step, watch for a blow-up, and measure."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Protocol
@@ -8,6 +8,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from mfsgd.checks import Array, DivergenceError
+
+Measurement = Mapping[str, Any]
 
 STRIDE = 1000
 """A blow-up is noticed within this many steps."""

@@ -22,7 +22,7 @@ import psutil
 
 from mfsgd import machine
 from mfsgd.runs import own_code
-from mfsgd.runs.experiment import Measurement
+from mfsgd.runs.training import Measurement
 
 ONE_THREAD = {
     f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")

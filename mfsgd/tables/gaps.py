@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -78,7 +79,7 @@ def require_no_text(
     raise ValueError(fault(first) + advice)
 
 
-def complete(values: Array, numbers: Numbers, drop: bool) -> tuple[Array, list[str]]:
+def complete(values: Array, numbers: Numbers, drop: bool) -> tuple[Any, list[str]]:
     """Which rows have no missing value, and a warning if there were others."""
     missing = np.isnan(values)
     lost = missing.any(axis=1)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mfsgd.checks import Array
 from mfsgd.tables.advice import Said, quote, some
@@ -57,13 +58,13 @@ def _chance(row: Array, block: Array) -> float:
     return float(each[telling].prod()) / (len(block) - 1) ** min(outsize.sum(), 2)
 
 
-def _subtotals(values: Array, rows: Array) -> Iterator[int]:
+def _subtotals(values: Array, rows: NDArray) -> Iterator[int]:
     """Those of `rows` that add up the rows since the last that did."""
     start, size = 0, 32
     while len(block := values[rows[start : start + size]]) > 2:
         sums, tops = np.nancumsum(block, axis=0)[:-1], np.fmax.accumulate(abs(block))[:-1]
         near = (abs(block[1:]) > tops) & (abs(block[1:] - sums) < 0.05 * abs(sums))
-        for i in 1 + np.flatnonzero(near.any(axis=1)):
+        for i in (1 + np.flatnonzero(near.any(axis=1))).tolist():
             if _chance(block[i], block[:i]) < (1e-3 if i > 3 else 1e-4):
                 yield rows[start + i]
                 start, size = start + i + 1, 32
@@ -100,18 +101,19 @@ def require_none(
     """Refuse the rows that sum up others, but for incomplete ones that `drop` will remove."""
     if skip.entries == []:
         return
-    lines, kept = numbers.lines, ~(drop & np.isnan(values).any(axis=1))
+    lines = numbers.lines
     skipped = np.searchsorted(lines, [n for n in skip.entries or [] if isinstance(n, int)])
     found, count = _by_label(values, labels), -1
     while len(found) > count and len(rest := np.setdiff1d(range(len(values)), [*found])) > 2:
         count, data = len(found), values[rest]
         largest = np.bincount(np.nan_to_num(abs(data)).argmax(axis=0)).argmax()
-        for i in {0, largest, len(rest) - 1}:
+        for i in {0, int(largest), len(rest) - 1}:
             if _chance(data[i], np.delete(data, i, axis=0)) < 1e-3:
                 found.add(rest[i])
         for rows in np.split(rest, np.searchsorted(rest, sorted({*found, *skipped}))):
             found.update(_subtotals(values, rows))
-    if suspects := [i for i in sorted(found) if kept[i] and not skip.clears(lines[i])]:
+    dropped = {i for i in found if drop and np.isnan(values[i]).any()}
+    if suspects := [i for i in sorted(found - dropped) if not skip.clears(lines[i])]:
         first, *more = at = [lines[i] for i in suspects]
         place = f"line {first}"
         if word := labels.get(suspects[0]):

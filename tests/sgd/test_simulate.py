@@ -155,7 +155,9 @@ def test_a_bad_problem_is_refused(make, message):
 
 
 def test_the_import_is_light():
-    code = "import mfsgd, sys; print({'tensorflow', 'sphinx', 'dask'} & set(sys.modules))"
+    """So is a worker's, which every run with workers waits for."""
+    heavy = {"tensorflow", "sphinx", "dask", "xarray", "scipy.stats", "scipy.interpolate"}
+    code = f"import mfsgd.runs.workers, mfsgd.sgd.replica, sys; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
