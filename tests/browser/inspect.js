@@ -5,10 +5,13 @@
   const lineage = (element) => (element ? [element, ...lineage(element.parentElement)] : []);
   const styles = (element) => lineage(element).map((each) => getComputedStyle(each));
 
-  function rgba(paint) {
-    const pen = new OffscreenCanvas(1, 1).getContext("2d");
-    if (paint instanceof Image) pen.drawImage(paint, 0, 0);
-    else (pen.fillStyle = paint), pen.fillRect(0, 0, 1, 1);
+  const pen = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
+  function rgba(...paints) {
+    pen.clearRect(0, 0, 1, 1);
+    for (const paint of paints) {
+      if (paint instanceof Image) pen.drawImage(paint, 0, 0);
+      else (pen.fillStyle = paint), pen.fillRect(0, 0, 1, 1);
+    }
     return [...pen.getImageData(0, 0, 1, 1).data].map((value) => value / 255);
   }
 
@@ -23,9 +26,23 @@
     return Math.max(...lights) / Math.min(...lights);
   }
 
+  // The colour behind an element: the grounds of all that holds it, painted one over another.
   const ground = (element) =>
-    styles(element).map((style) => rgba(style.backgroundColor)).find((colour) => colour[3] > 0.9)
-      ?? [1, 1, 1];
+    rgba("white", ...styles(element).map((style) => style.backgroundColor).reverse());
+
+  // The texts of a matplotlib SVG, those of its legends included, that reach past its edge.
+  function cut(svg) {
+    const stage = document.body.appendChild(document.createElement("div"));
+    stage.attachShadow({ mode: "open" }).innerHTML = svg.slice(svg.indexOf("<svg"));
+    const edge = stage.shadowRoot.querySelector("svg").getBoundingClientRect();
+    const outside = [...stage.shadowRoot.querySelectorAll("g[id^=text_]")].filter((text) => {
+      const box = text.getBoundingClientRect();
+      const past = [edge.left - box.left, box.right - edge.right, edge.top - box.top, box.bottom - edge.bottom];
+      return box.width && Math.max(...past) > 1;
+    });
+    stage.remove();
+    return outside.map((text) => brief(text.innerHTML.match(/<!--(.*?)-->/s)?.[1] ?? text.id));
+  }
 
   return {
     unfold() {
@@ -90,6 +107,7 @@
         const sizes = [...svg.matchAll(/<g [^>]*scale\(([\d.]+) -\1\)/g)].map((match) => 100 * match[1]);
         const least = (Math.min(...sizes) * image.clientWidth) / svg.match(/viewBox="0 0 (\S+)/)?.[1];
         if (!(sizes.length && least >= 11)) found.push(`labels: ${least} px in ${brief(image.currentSrc)}`);
+        if (svg) found.push(...cut(svg).map((id) => `cut: ${id} of ${brief(image.currentSrc)}`));
       }
       return found;
     },
@@ -102,6 +120,48 @@
         ...all("article .pst-scrollable-table-container").filter(scrolls),
         ...all("article div.math:not(.mfsgd-scrolls) mjx-container").filter(scrolls),
       ].map((box) => `fit: ${brief(box.textContent)}`);
+    },
+
+    // A card names each of its entries, as the table's heading did.
+    cards() {
+      const heading = (cell) => cell.closest("table").tHead.rows[0].cells[cell.cellIndex].textContent;
+      const named = (cell) => cell.querySelector(".mfsgd-heading")?.checkVisibility();
+      return all(".mfsgd-cards tbody tr:first-child td")
+        .filter((cell) => cell.checkVisibility() && heading(cell).trim() && !named(cell))
+        .map((cell) => `card: ${brief(heading(cell))}`);
+    },
+
+    // The ink of a bracket reaches a pixel past its box, so a box that clips must leave it more.
+    clipped() {
+      return all("article div.math mjx-container > mjx-math")
+        .filter((formula) => {
+          const [inner, outer] = [formula, formula.parentElement].map((it) => it.getBoundingClientRect());
+          const clips = getComputedStyle(formula.parentElement).overflowY !== "visible";
+          return clips && inner.height && Math.min(inner.top - outer.top, outer.bottom - inner.bottom) < 1.5;
+        })
+        .map((formula) => `clipped: ${brief(formula.parentElement.textContent)}`);
+    },
+
+    // A phone stacks the panels, so a caption cannot point at one by its side. The paper's own
+    // figures keep their sides, as in "Figure 1, left".
+    captions() {
+      const side = /(?:^|[.;:] )(?:left|right|top|bottom)[:,]|\((?:left|right|top|bottom)\)|\b(?:left|right|top|bottom|upper|lower)(?:-hand)? (?:panel|plot|column|row)s?\b|\b(?:on|at) the (?:left|right)[,.:;]/i;
+      return all("article figcaption")
+        .map((caption) => (caption.querySelector(".caption-text") ?? caption).textContent.replace(/\s+/g, " "))
+        .map((text) => text.replace(/Figure \d,? \(?(left|right)\)?/g, "").trim())
+        .filter((text) => side.test(text))
+        .map((text) => `caption: “${text.match(side)[0]}” in ${brief(text)}`);
+    },
+
+    // A link is as easy to read as WCAG's strictest level asks.
+    links() {
+      const faint = (it) => contrast(rgba(getComputedStyle(it).color), ground(it)) < 7;
+      return all("article a[href]:not(.headerlink)")
+        .filter((link) => link.textContent.trim() && link.checkVisibility())
+        .map((link) => link.querySelector("code") ?? link)
+        .filter(faint)
+        .slice(0, 3)
+        .map((link) => `faint: ${brief(link.textContent)}`);
     },
 
     // The figures are drawn for a white ground. A filter would wash out their pale bands.

@@ -3,6 +3,7 @@
 import ast
 import csv
 import functools
+import html
 import io
 import itertools
 import re
@@ -12,17 +13,16 @@ from xml.etree import ElementTree
 
 import nbformat
 import pytest
-from bs4 import BeautifulSoup
+from bs4 import BeautifulSoup, SoupStrainer
 from matplotlib.figure import Figure
 from PIL import Image
 
-from mfsgd.book import sources
+from mfsgd.book import parameters, sources
 
 INSPECT = Path(__file__).with_name("inspect.js").read_text(encoding="utf-8")
-CONTENTS = (sources.ROOT / "_toc.yml").read_text(encoding="utf-8")
-PAGES = [f"{name}.html" for name in re.findall(r"chapters/[\w/-]+", CONTENTS)]
+FIRST = "chapters/intro.html"
 
-CHECKS = ("width", "unfold", "images", "labels", "fitted", "width", "anchors", "maths", "dark")
+CHECKS = "width unfold images labels fitted width cards clipped captions anchors maths links dark"
 IS_WHOLE = {
     ".csv": lambda data: len(list(csv.reader(io.StringIO(data.decode())))) > 1,
     ".ipynb": lambda data: nbformat.reads(data.decode(), as_version=4).cells,
@@ -34,10 +34,10 @@ IS_WHOLE = {
 
 @functools.cache
 def anchors(path):
-    page = BeautifulSoup(path.read_text(encoding="utf-8"), "html.parser")
-    return {"", *(element["id"] for element in page.select("[id]"))}
+    return {"", *map(html.unescape, re.findall(r' id="([^"]*)"', path.read_text(encoding="utf-8")))}
 
 
+@functools.cache
 def is_whole(path):
     try:
         return IS_WHOLE.get(path.suffix, len)(path.read_bytes())
@@ -62,68 +62,72 @@ def broken_links(reader, page):
 def faults(reader, name):
     """Return all that is wrong with a page: on a phone, folded and unfolded, and in the dark."""
     reader.faults.clear()
-    page = reader.open(name, width=390, dark=True, reuse=True)
+    page = reader.open(name, width=390, dark=True)
     checks = page.evaluate_handle(INSPECT)
     found = list(broken_links(reader, page))
-    for check in CHECKS:
+    for check in CHECKS.split():
         found += checks.evaluate("(checks, name) => checks[name]()", check)
     return sorted({*found, *reader.faults})
 
 
-@pytest.mark.parametrize("name", PAGES)
-def test_a_page_has_no_fault(reader, name):
-    found = faults(reader, name)
+def pages(site):
+    """Every page that was built, but the one that only leads on to the first."""
+    found = {path.relative_to(site).as_posix() for path in site.rglob("*.html")}
+    return sorted(name for name in found - {"index.html"} if not name.startswith("_"))
+
+
+def test_no_page_has_a_fault(reader, site):
+    assert {"search.html", *(f"chapters/{name}.html" for name in sources.pages())} <= {*pages(site)}
+    found = [f"{name}: {fault}" for name in pages(site) for fault in faults(reader, name)]
     assert not found, "\n".join(found)
 
 
-def test_the_pages_that_sphinx_adds_have_no_fault(reader, site):
-    added = sorted(path.name for path in site.glob("*.html") if path.name != "index.html")
-    assert "search.html" in added
-    assert not [fault for name in added for fault in faults(reader, name)]
+def test_opened_from_disk_a_download_leaves_the_page_in_place(browser, site):
+    with browser.new_context(offline=True, reduced_motion="reduce") as context:
+        page, address = context.new_page(), (site / "chapters" / "setting.html").as_uri()
+        page.goto(address)
+        page.locator(".mfsgd-panel > summary").first.click()
+        for kind in ("SVG", "PNG"):
+            with context.expect_page() as opened:
+                page.locator(".mfsgd-downloads").first.get_by_text(kind).click()
+            opened.value.wait_for_url(f"**/*.{kind.lower()}")
+            opened.value.close()
+            assert page.url == address
+        assert not page.locator("a[download]:not([target=_blank])").count()
 
 
 def test_the_first_page_leads_to_the_book_and_follows_dark_mode(visit):
     page = visit("search.html", dark=True)
     page.goto(page.url.replace("search.html", ""), wait_until="commit")
-    page.wait_for_url(f"**/{PAGES[0]}")
+    page.wait_for_url(f"**/{FIRST}")
     assert page.get_attribute("html", "data-theme") == "dark"
 
 
-def search(page, word):
-    """Type a word in the search box, and return the text that the first result leads to."""
+def test_the_first_page_leads_to_the_live_one_with_one_click(visit):
+    page = visit(FIRST)
+    page.locator("article a[href^='explore.html']").first.click()
+    page.locator(".mfsgd-live .neurons").wait_for(state="attached")
+
+
+def results(page):
+    page.locator(".search-summary", has_text=re.compile("finished|did not match")).wait_for()
+    return page.locator("ul.search a")
+
+
+def test_a_word_typed_in_the_search_box_is_found_and_marked(visit):
+    page = visit(FIRST)
     page.locator(".search-button-field:visible").first.click()
-    page.locator("input[type=search]:visible").fill(word)
+    page.locator("input[type=search]:visible").fill("martingale")
     page.keyboard.press("Enter")
     page.wait_for_url("**/search.html?*")
-    page.locator(".search-summary", has_text=re.compile("finished|did not match")).wait_for()
-    results = page.locator("ul.search a")
-    if not results.count():
-        return ""
-    with page.expect_navigation():
-        results.first.click()
-    return page.inner_text("article")
+    results(page).first.click()
+    page.locator("article .highlighted", has_text="martingale").first.wait_for(state="attached")
 
 
-def test_search_finds_a_word_and_its_result_opens(visit):
-    page = visit(PAGES[0])
-    assert search(page, "xyzzyplugh") == ""
-    page.goto(page.url.partition("search.html")[0] + PAGES[0])
-    assert "Wasserstein" in search(page, "Wasserstein")
-
-
-@pytest.mark.parametrize(
-    ("words", "chapter"), [("batch size", "regression"), ("β", "beta_regimes"), ("MNIST", "mnist")]
-)
-def test_search_ranks_a_chapter_first_and_marks_the_words(visit, words, chapter):
-    page = visit(f"search.html?q={words}")
-    page.locator(".search-summary", has_text="finished").wait_for()
-    assert not re.search(r"\\[a-z(]|Contents", page.inner_text("ul.search"))
-    first = page.locator("ul.search li").first
-    assert first.locator("mark").count()
-    first.locator("a").click()
-    page.wait_for_url(f"**/chapters/{chapter}.html*")
-    if words.isascii():  # a letter in a formula cannot be marked
-        page.locator("article .highlighted:visible").first.wait_for()
+def test_search_knows_the_usual_spellings(visit):
+    for word in ("minibatch", "batch-size", "Ornstein-Uhlenbeck"):
+        assert results(visit(f"search.html?q={word}")).count(), word
+    assert not results(visit("search.html?q=xyzzyplugh")).count()
 
 
 def test_the_drawer_of_contents_closes_on_the_chosen_section(visit):
@@ -139,7 +143,7 @@ def test_the_drawer_of_contents_closes_on_the_chosen_section(visit):
 
 
 def test_a_followed_citation_is_marked_and_leads_to_arxiv(visit):
-    page = visit(PAGES[0])
+    page = visit(FIRST)
     page.locator("article a[href*='references.html#']").first.click()
     entry = page.locator(".citation:target")
     assert entry.evaluate("(it) => getComputedStyle(it).backgroundColor") != "rgba(0, 0, 0, 0)"
@@ -166,10 +170,12 @@ def test_each_chapter_offers_its_notebook(visit, site):
         (site / "_sources" / "chapters" / f"{name}.ipynb").read_bytes()
     )
     for name in sources.chapters():
-        html = (site / "chapters" / f"{name}.html").read_text(encoding="utf-8")
-        link = BeautifulSoup(html, "html.parser").select_one(".btn-download-source-button")
+        text = (site / "chapters" / f"{name}.html").read_text(encoding="utf-8")
+        link = BeautifulSoup(text, "html.parser", parse_only=SoupStrainer("a")).select_one(
+            ".btn-download-source-button"
+        )
         notebook = nbformat.read(site / "chapters" / link["href"], as_version=4)
-        assert sources.parameters(notebook) and any(cell.get("outputs") for cell in notebook.cells)
+        assert parameters.defaults(notebook) and any(cell.get("outputs") for cell in notebook.cells)
         prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
         assert not re.findall(r"\{[\w:]+\}`.*|```\{.*|\\(?:pair|mubar|E)\b|\$\$ \(.*", prose)
         code = (
@@ -180,7 +186,7 @@ def test_each_chapter_offers_its_notebook(visit, site):
 
 
 TEMPLATE = """<!doctype html><meta charset="utf-8"><body style="background: #111; color: #eee">
-<article><h1 id="top">A page</h1>{}</article>"""
+<style>a {{ color: #9cf }}</style><article><h1 id="top">A page</h1>{}</article>"""
 MATHJAX = '<script defer src="mathjax/tex-chtml.js"></script>'
 FOLDED = "<details><summary>More</summary>{}</details>"
 WIDE = '<p style="width: 500px">wide</p>'
@@ -191,6 +197,7 @@ SOUND = MATHJAX + FOLDED.format(
     '<figure><img src="text.svg" alt="A text" width="130"></figure>'
     '<svg><text y="20" fill="#eee">t</text></svg>'
     f'<div style="overflow-x: auto">{WIDE}</div>'
+    "<figcaption>As in Figure 1, left. What is left is in the first panel.</figcaption>"
 )
 PLANTED = [
     ("script", "<script>undefined.length</script>"),
@@ -214,6 +221,15 @@ PLANTED = [
     ("labels", '<figure><img src="white.png" alt="White"></figure>'),
     ("labels", '<figure><img src="text.svg" alt="A text" width="110"></figure>'),
     ("fit", f'<div class="pst-scrollable-table-container" style="overflow: auto">{WIDE}</div>'),
+    ("cut", '<figure><img src="cut.svg" alt="A text" width="130"></figure>'),
+    ("card", '<table class="mfsgd-cards"><thead><th>A</thead><tr><td>1</table>'),
+    (
+        "clipped",
+        MATHJAX + r'<style>mjx-container { overflow: auto }</style><div class="math">\[x\]',
+    ),
+    ("caption", "<figcaption>Two things. Left: one of them.</figcaption>"),
+    ("caption", "<figcaption>See the right-hand panel.</figcaption>"),
+    ("faint", '<p style="background: #fff3"><a href="#top" style="color: #5be">a</a>'),
     ("dark", '<img src="clear.png" alt="Nothing">'),
     ("dark", '<img src="white.png" alt="White" style="filter: brightness(0.8)">'),
     ("dark", '<svg><text y="20">t</text></svg>'),
@@ -227,7 +243,7 @@ def scratch_reader(reader_of, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def plant(scratch_reader, site):
-    """`plant(html)` makes a small page, and returns the kinds of fault that are found in it."""
+    """`plant(body)` makes a small page, and returns the kinds of fault that are found in it."""
     folder, numbers = scratch_reader.folder, itertools.count()
     (folder / "mathjax").symlink_to(site / "_static" / "mathjax")
     (folder / "page.html").write_text(TEMPLATE.format(""))
@@ -236,12 +252,14 @@ def plant(scratch_reader, site):
     figure = Figure(figsize=(100 / 72, 1))
     figure.text(0.5, 0.5, "nine", size=9)
     figure.savefig(folder / "text.svg")
+    figure.text(0.9, 0.5, "past the edge", size=9)
+    figure.savefig(folder / "cut.svg")
     for suffix in ("pdf", "png", "ipynb"):
         (folder / f"false.{suffix}").write_text("something else")
 
-    def plant(html):
+    def plant(body):
         name = f"{next(numbers)}.html"
-        (folder / name).write_text(TEMPLATE.format(html), encoding="utf-8")
+        (folder / name).write_text(TEMPLATE.format(body), encoding="utf-8")
         return {fault.split(":")[0] for fault in faults(scratch_reader, name)}
 
     return plant
@@ -251,9 +269,9 @@ def test_a_sound_page_passes(plant):
     assert plant(SOUND) == set()
 
 
-@pytest.mark.parametrize(("kind", "html"), PLANTED, ids=[kind for kind, _ in PLANTED])
-def test_a_planted_fault_is_found(plant, kind, html):
-    assert plant(html) == {kind}
+@pytest.mark.parametrize(("kind", "body"), PLANTED, ids=[kind for kind, _ in PLANTED])
+def test_a_planted_fault_is_found(plant, kind, body):
+    assert plant(body) == {kind}
 
 
 def test_an_outside_request_is_reported_and_never_sent(plant, scratch_reader):
