@@ -25,7 +25,8 @@ _ROUND = re.compile(r"-([1-9])(0*|\1+)")
 def _suspects(column: Array) -> Iterator[float]:
     """The values that look like a code and stand apart. One sign alone proves nothing."""
     values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-    spikes = values[(values < -9.9) & (counts >= 5 * np.median(counts if len(counts) else 1))]
+    spiked = len(values) < 2 or counts >= 5 * np.median(counts)  # or the column's only value
+    spikes = values[(values < -9.9) & spiked]
     yield from (value for value in spikes if _NINES.fullmatch(str(plain(value))))
     for end in (slice(None), slice(None, None, -1)):
         v, n = values[end], counts[end]
@@ -83,6 +84,8 @@ def remove_codes(values: Array, numbers: Numbers, missing: Said) -> None:
         code, _, name = str(entry).partition(" in ")
         if re.fullmatch(r"-?\d+(\.\d+)?(e[+-]\d+)?", code):
             inside = [not name or numbers.names[j].lower() == name.lower() for j in numbers.columns]
+            if not any(inside):
+                raise ValueError(f"missing names {quote(name)}, which is no column that is read")
             values[(values == float(code)) & inside] = np.nan
 
 

@@ -64,7 +64,7 @@ def require_no_text(
         j
         for j, texts in sorted(cells.items())
         if not counts[j]
-        or (counts[j] < 0.5 and len(texts) > 2)
+        or (counts[j] < 0.5 and (len(texts) > 2 or texts[0].text.isalpha()))
         or (counts[j] < 0.9 and any(re.match(r"[A-Z].*\d\d", cell.text) for cell in texts))  # AB 12
     ]
     first = min((cells[j][0] for j in wordy or cells), key=lambda cell: (cell.line, cell.column))
