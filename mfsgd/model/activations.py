@@ -76,7 +76,7 @@ class Activation:
     @property
     def label(self) -> str:
         """What a store knows it by."""
-        signature = arrays.signature(self.value(np.linspace(-5, 5, 64)))
+        signature = arrays.rounded_sha256(self.value(np.linspace(-5, 5, 64)))[:12]
         return f"{self.name} {signature}" if self.own else self.name
 
     @property

@@ -62,13 +62,8 @@ def sha256(*arrays: Array) -> str:
     return digest.hexdigest()
 
 
-def signature(values: Array) -> str:
-    """A short hash of six digits of each value, which rounding on another machine leaves alone."""
-    return hashlib.sha256(" ".join(f"{value:.5e}" for value in values).encode()).hexdigest()[:12]
-
-
 def rounded_sha256(*draws: Array) -> str:
-    """The same for many values: a hash of 20 bits of each."""
+    """A hash of 20 bits of each value, which rounding in double precision seldom changes."""
     return sha256(*(np.ldexp(np.rint(m * 2**20), e - 20) for m, e in map(np.frexp, draws)))
 
 

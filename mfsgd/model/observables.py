@@ -126,7 +126,7 @@ class Mean(Observable):
     def label(self, probe: Array) -> str:
         W = np.resize(probe, (64, probe.shape[1])) * np.geomspace(0.25, 4, 64)[:, None]
         with np.errstate(all="ignore"):
-            return self.built_in or f"function {arrays.signature(self._at(W))}"
+            return self.built_in or f"function {arrays.rounded_sha256(self._at(W))[:12]}"
 
     def _at(self, W: Array) -> Array:
         # A copy, since a user's function may write to its argument.

@@ -12,11 +12,6 @@ from mfsgd.model.losses import require_binary
 from mfsgd.model.observables import Measure, Observable
 from mfsgd.model.problem import Problem
 
-_WAYS = {
-    "features": "Read them with features= as in training. Table(x, y) goes by position alone",
-    "labels": "Spell the labels as in training, letter case included",
-}
-
 
 class _Score(Observable):
     def __init__(self, data: Law, points: int | None = None) -> None:
@@ -38,12 +33,11 @@ class _Score(Observable):
         for key, here in self._names.items():
             there = getattr(problem.data, key, None)
             ours, theirs = ([name.casefold() for name in names or ()] for names in (here, there))
-            if not (here and there):
-                continue
-            if ours != theirs or (here != there and sorted(here) == sorted(there)):
-                moved = sorted(ours) == sorted(theirs)
-                what = f"their {key} in another order" if moved else f"other {key}"
-                raise ValueError(f"{who} have {what}: {here}, not {there}. {_WAYS[key]}")
+            swapped = here and there and here != there and sorted(here) == sorted(there)
+            if here and there and (ours != theirs or swapped):
+                what = f"their {key} in another order" if {*ours} == {*theirs} else f"other {key}"
+                way = "Read or spell them as in training. Table(x, y) goes by position alone"
+                raise ValueError(f"{who} have {what}: {here}, not {there}. {way}")
 
     def label(self, probe: Array) -> str:
         return f"{self.kind} {arrays.rounded_sha256(*self.test)[:12]}"

@@ -24,6 +24,7 @@ MAX_REPLICAS = 10_000_000
 SAVE_SECONDS = 4.0
 TASK_SECONDS = 0.25
 TASK_BYTES = 20_000_000
+Done = tuple[list[int], pools.Chunk]
 
 
 def replica_numbers(replicas: int | Iterable[int]) -> Sequence[int]:
@@ -90,26 +91,17 @@ def run(
                 else pools.cluster(scheduler)
             )
             job = pool.share(experiment.measure)
-            bar = partial(
-                tqdm,
-                unit=" networks",
-                disable=not progress,
-                delay=1,
-                mininterval=0.5,
-                smoothing=0.05,
-            )
-            if doubted and in_full:
-                with bar(total=len(doubted), desc="checking the store") as shown:
-                    again = _finished(job, experiment.replica_bytes, doubted, pool)
-                    recheck.compare(results, _counted(again, shown), path)
+            train = partial(_finished, job, experiment.replica_bytes, pool, disable=not progress)
+            if in_full:
+                again = train(doubted, total=len(doubted), desc="checking the store")
+                recheck.compare(results, filter(None, again), path)
                 if path and not stores.read_only(path):
-                    _save(path, results)
+                    stores.save(path, results.dataset(), experiment.code)
             elif doubted:
                 chunk = pool.executor.submit(pools.compute, job, doubted).result()
                 recheck.compare(results, [(doubted[: chunk.count], chunk)], path)
-            with bar(total=len(numbers), initial=len(numbers) - len(missing)) as shown:
-                finished = _finished(job, experiment.replica_bytes, missing, pool)
-                _collect(finished, results, path, shown)
+            held = len(numbers) - len(missing)
+            _collect(train(missing, total=len(numbers), initial=held), results, path)
     return results.dataset(numbers)
 
 
@@ -154,47 +146,34 @@ def _resume(experiment: Experiment, numbers: Sequence[int], path: Path | None) -
 
 
 def _finished(
-    job: Any, replica_bytes: int, missing: list[int], pool: pools.Pool
-) -> Iterator[tuple[list[int], pools.Chunk] | None]:
+    job: Any, replica_bytes: int, pool: pools.Pool, missing: list[int], **shown: Any
+) -> Iterator[Done | None]:
     """Yield chunks as they finish, and None for each second that passes without one."""
     queue = deque(missing)
     running: dict[Future, list[int]] = {}
     size = 1
-    while queue or running:
-        capacity = pool.capacity()
-        while queue and len(running) < capacity:
-            share = math.ceil(len(queue) / capacity)
-            task = [queue.popleft() for _ in range(min(size, share))]
-            running[pool.executor.submit(pools.compute, job, task)] = task
-        done, _ = wait(running, timeout=1, return_when=FIRST_COMPLETED)
-        if not done:
-            yield None
-        for future in done:
-            task, chunk = running.pop(future), future.result()
-            yield task[: chunk.count], chunk
-            if chunk.error:
-                raise chunk.error
-            queue.extendleft(reversed(task[chunk.count :]))
-            by_time = TASK_SECONDS * chunk.count / max(chunk.seconds, 1e-4)
-            size = max(1, int(min(by_time, TASK_BYTES / replica_bytes)))
+    with tqdm(unit=" networks", delay=1, mininterval=0.5, smoothing=0.05, **shown) as bar:
+        while queue or running:
+            capacity = pool.capacity()
+            while queue and len(running) < capacity:
+                share = math.ceil(len(queue) / capacity)
+                task = [queue.popleft() for _ in range(min(size, share))]
+                running[pool.executor.submit(pools.compute, job, task)] = task
+            done, _ = wait(running, timeout=1, return_when=FIRST_COMPLETED)
+            if not done:
+                yield None
+            for future in done:
+                task, chunk = running.pop(future), future.result()
+                bar.update(chunk.count)
+                yield task[: chunk.count], chunk
+                if chunk.error:
+                    raise chunk.error
+                queue.extendleft(reversed(task[chunk.count :]))
+                by_time = TASK_SECONDS * chunk.count / max(chunk.seconds, 1e-4)
+                size = max(1, int(min(by_time, TASK_BYTES / replica_bytes)))
 
 
-def _save(path: Path, results: Results) -> None:
-    stores.save(path, results.dataset(), results.experiment.code * results.experiment.own_code)
-
-
-def _counted(finished: Iterator[Any], bar: tqdm) -> Iterator[tuple[list[int], pools.Chunk]]:
-    for item in filter(None, finished):
-        bar.update(item[1].count)
-        yield item
-
-
-def _collect(
-    finished: Iterator[tuple[list[int], pools.Chunk] | None],
-    results: Results,
-    path: Path | None,
-    bar: tqdm,
-) -> None:
+def _collect(finished: Iterator[Done | None], results: Results, path: Path | None) -> None:
     """Fill in `results`, and save them every few seconds and on the way out."""
     unsaved, saved_at = False, -math.inf
     try:
@@ -204,11 +183,10 @@ def _collect(
             if item and item[0]:
                 numbers, chunk = item
                 results.add(numbers, chunk.stacked)
-                bar.update(chunk.count)
                 unsaved, next_chance = True, next_chance + chunk.seconds
             if path and unsaved and next_chance - saved_at > SAVE_SECONDS:
-                _save(path, results)
+                stores.save(path, results.dataset(), results.experiment.code)
                 unsaved, saved_at = False, time.monotonic()
     finally:
         if path and unsaved:
-            _save(path, results)
+            stores.save(path, results.dataset(), results.experiment.code)

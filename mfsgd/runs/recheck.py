@@ -12,9 +12,6 @@ from mfsgd.runs.workers import Chunk
 MOST = 16
 """A spot check trains up to this many, for as long as a chunk lasts, and at least one."""
 
-OWN_ROUNDING = 1e-4
-"""A user's functions may work in single precision, whatever the engine does."""
-
 
 def in_full(results: Results) -> bool:
     """Whether a user's code is not known to be what made the store. No sample can settle that."""
@@ -31,22 +28,20 @@ def doubted(results: Results) -> list[int]:
 
 def _difference(results: Results, numbers: list[int], again: Chunk) -> str | None:
     own, rows = results.experiment.own_code, np.searchsorted(results.numbers, numbers)
-    rounding = max(results.experiment.rounding or 0, OWN_ROUNDING * own)
+    # A user's functions may work in single precision, whatever the engine does.
+    rounding = max(results.experiment.rounding or 0, 1e-4 * own)
     for name, array in results.arrays.items():
         stored, fresh = array[rows], np.reshape(again.stacked[name], array[rows].shape)
         gap = np.abs(fresh - stored)
         # A few more rows give the scale, as one replica's value can be near zero by chance.
-        scale = np.abs([*stored, *array[np.flatnonzero(results.done)[:MOST]]]).max()
-        allowed = rounding * scale
+        allowed = rounding * np.abs([*stored, *array[np.flatnonzero(results.done)[:MOST]]]).max()
         if not own and stored.ndim > 1 and stored.shape[1] > 1:
             # Where training moves a value by less than its rounding, the movement is what counts.
             allowed = min(allowed, np.ptp(fresh, axis=1).max() / 10 or allowed)
         if gap.max() > allowed:
             at = np.unravel_index(gap.argmax(), gap.shape)
-            return (
-                f"holds {name} = {stored[at]:.7g} for replica {numbers[at[0]]}, "
-                f"which now gives {fresh[at]:.7g}"
-            )
+            now = f"which now gives {fresh[at]:.7g}"
+            return f"holds {name} = {stored[at]:.7g} for replica {numbers[at[0]]}, {now}"
     return None
 
 
@@ -56,18 +51,15 @@ def compare(results: Results, chunks: Iterable[tuple[list[int], Chunk]], path: P
     for numbers, again in chunks:
         if again.error:
             raise again.error
-        if not (found := _difference(results, numbers, again)):
-            if results.code and in_full(results):  # an edit can move values by less than rounding
-                results.add(numbers, again.stacked)
-        elif results.experiment.own_code:
+        found = _difference(results, numbers, again)
+        if found and results.experiment.own_code:
             raise ValueError(
                 f"store {path} {found}. One of your functions has changed, {rounding}. "
                 f"{results.hints}Give another store: this one was left as it is, "
                 "and xarray opens it"
             )
-        else:
-            warnings.warn(
-                f"store {path} {found}. Other versions made it: a result was corrected since, "
-                f"{rounding}",
-                stacklevel=5,
-            )
+        if found:
+            cause = f"Other versions made it: a result was corrected since, {rounding}"
+            warnings.warn(f"store {path} {found}. {cause}", stacklevel=5)
+        elif results.code and in_full(results):  # an edit can move values by less than rounding
+            results.add(numbers, again.stacked)

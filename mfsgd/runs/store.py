@@ -111,7 +111,7 @@ def load(path: Path, experiment: Experiment) -> tuple[xr.Dataset, str]:
     stored = read(path)
     empty = {name: 0 for name in experiment.variables}
     asked = xr.Dataset(empty, experiment.coords, experiment.settings)
-    if found := differences(stored, asked, experiment.sampled * experiment.own_code):
+    if found := differences(stored, asked, experiment.sampled):
         raise _refusal(path, "was made with other settings: " + "; ".join(found))
     found = differences(stored, asked)
     return stored, f"It was made with other settings: {'; '.join(found)}. " * bool(found)

@@ -10,6 +10,8 @@ from mfsgd.tables.header import HEAD_LINES, SEPARATORS, Header, count_numbers, r
 from mfsgd.tables.numerals import MISSING, Cell, Form, parse
 from mfsgd.tables.records import Record
 
+_UNIT = re.compile(r"(?!\W*\d(?!/)).*([^\W\d]|[%°$€£])")
+
 
 def numbered(head: list[str], separator: str | None, skip: Said) -> Header:
     """The columns of a file without a header, whose names are their numbers."""
@@ -103,15 +105,10 @@ def rows(
 
     def is_units(cells: list[str]) -> bool:
         """Text alone, such as m/s or %, which is neither a value with its unit nor a gap."""
-        read = [cell for j, cell in enumerate(cells) if j in columns and cell not in ("", "-")]
-        return (
-            not (header.numbered or count_numbers(cells) or len(cells) > len(names))
-            and any(cell not in ("", "-") for j, cell in enumerate(cells) if j in columns[:-1])
-            and all(
-                cell.lower() not in MISSING and re.search(r"[^\W\d]|[%°$€£]", cell) for cell in read
-            )
-            and not any(re.match(r"[\W]*\d(?!/)", cell) for cell in read)
-        )
+        read = {j: cell for j, cell in enumerate(cells) if j in columns and cell not in ("", "-")}
+        units = all(_UNIT.match(cell) and cell.lower() not in MISSING for cell in read.values())
+        other = header.numbered or count_numbers(cells) or len(cells) > len(names)
+        return units and not other and bool(read.keys() & columns[:-1])
 
     filled = (record for record in body if any(record.cells))
     first = [*islice(filled, 2)]

@@ -163,18 +163,14 @@ class Numbers:
             if decimal or form not in UNSURE.values():
                 continue
             if not mark or (form != UNSURE[mark] and (j, SURE[mark][1]) not in self.first):
-                raise _ambiguous(cell)
+                sign = "." if "." in cell.text else ","
+                raise ValueError(
+                    f"{cell.place()}: {quote(cell.text)} is ambiguous. Pass "
+                    f"{option('decimal', sign)} if its {MARKS[sign]} is a decimal mark, or "
+                    f"{option('decimal', OTHER[sign])} if it means {cell.text.replace(sign, '')}"
+                )
         values = self.unsettled.ravel()
         if mark:
             thousands = np.frombuffer(self.forms, np.uint8) == UNSURE[OTHER[mark]]
             values[thousands] = np.rint(1000 * values[thousands])
         return values.reshape(-1, len(self.columns))
-
-
-def _ambiguous(cell: Cell) -> ValueError:
-    mark = "." if "." in cell.text else ","
-    return ValueError(
-        f"{cell.place()}: {quote(cell.text)} is ambiguous. Pass {option('decimal', mark)} if its "
-        f"{MARKS[mark]} is a decimal mark, or {option('decimal', OTHER[mark])} if it means "
-        f"{cell.text.replace(mark, '')}"
-    )

@@ -131,10 +131,7 @@ class _Options:
         for name in ("drop_incomplete", "header"):
             if not isinstance(flag := getattr(self, name), bool):
                 raise TypeError(f"{name} must be True or False, not {flag!r}")
-        mark = self.separator
-        if mark is not None and not (
-            isinstance(mark, str) and re.fullmatch(r'[^\w"\r\n.+-]|_', mark)
-        ):
+        if (mark := self.separator) is not None and not re.fullmatch(r'[^\w"\r\n.+-]|_', str(mark)):
             raise ValueError(f"separator must be one character, such as ';' or '\\t', not {mark!r}")
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"decimal must be '.' or ',', not {self.decimal!r}")
@@ -269,9 +266,8 @@ def _table(text: str, wanted: _Wanted, options: _Options) -> tuple[Inputs, Any, 
     body = records(chain(head[header.last_line :], source), header.separator, header.last_line + 1)
     numbers = Numbers(header.names, columns, {str(mark).lower() for mark in missing.entries or []})
     marked, notes = {}, []
-    for row, (cells, line, _) in enumerate(
-        layout.rows(body, header, columns, wanted.features is not None, skip)
-    ):
+    rows = layout.rows(body, header, columns, wanted.features is not None, skip)
+    for row, (cells, line, _) in enumerate(rows):
         numbers.add(cells, line)
         if label := totals.label(cells):
             marked[row] = label

@@ -82,9 +82,8 @@ def _by_label(values: Array, labels: dict[int, Label]) -> set[int]:
         groups[labels[row][0], labels[row][1][0].lower()].append((before, row))
     for (_, word), spans in groups.items():
         fits = [_chance(values[row], values[i + 1 : row]) < 0.05 for i, row in spans[:50]]
-        only = len(spans) == 1 and re.fullmatch(
-            _TOTAL, labels[spans[0][1]][1].string.lower().strip(":")
-        )
+        cell = labels[spans[0][1]][1].string.lower().strip(":")
+        only = len(spans) == 1 and re.fullmatch(_TOTAL, cell)
         if only or word.startswith(("sub", "zwischen")) or np.mean(fits) > 0.5:
             found |= {row for _, row in spans}
     single, foot = {spans[0][1] for spans in groups.values() if len(spans) == 1}, len(values)
