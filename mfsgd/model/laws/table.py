@@ -46,7 +46,7 @@ class Table(Law):
         *,
         features: Iterable[str] | None = None,
         target: str | None = None,
-        labels: tuple[str, str] | None = None,
+        labels: Iterable[str] | None = None,
         lines: ArrayLike | None = None,
     ) -> None:
         self._x, self._y = arrays.pairs(x, y)
