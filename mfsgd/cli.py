@@ -133,7 +133,7 @@ def _reproduce(arguments: argparse.Namespace) -> None:
     elif arguments.values:
         raise ValueError("-p needs a FIGURE. `mfsgd reproduce` alone lists them")
     else:
-        reproduce.list_figures(arguments.workers)
+        reproduce.list_figures()
 
 
 def _verify(arguments: argparse.Namespace) -> None:

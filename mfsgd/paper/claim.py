@@ -17,9 +17,9 @@ class Claim:
     text: str
     published: Estimate
     ours: Estimate
+    threshold: float
     predicted: float | None = None
     trend: bool = False
-    threshold: float = 3.0
 
     def _agrees(self, other: Estimate) -> bool:
         return bool(abs(self.ours.distance(other)) <= self.threshold)
@@ -38,15 +38,12 @@ class Claim:
         return None if self.predicted is None else self._agrees(Estimate(self.predicted))
 
 
-def tally(found: list[Claim]) -> str:
-    """Return the verdict on a figure's claims, as words that follow its name."""
-    trends = [claim.reproduced for claim in found if claim.trend]
-    values = [claim.reproduced for claim in found if not claim.trend]
-    judged = [
-        claim.as_predicted for claim in found if not claim.trend and claim.as_predicted is not None
-    ]
-    verdict = "reproduces in trend only" if trends and all(trends) else "does not reproduce in full"
+def tally(trend: Claim, *claims: Claim) -> str:
+    """Return the verdict on a trend and its values, as words that follow the figure's name."""
+    values = [claim.reproduced for claim in claims]
+    judged = [claim.as_predicted for claim in claims if claim.as_predicted is not None]
+    verdict = "reproduces" if all(values) else "reproduces in trend only"
     return (
-        f"{'reproduces' if all(trends + values) else verdict}: our runs agree with "
+        f"{verdict if trend.reproduced else 'does not reproduce'}: our runs agree with "
         f"{sum(values)} of {len(values)} published values"
     ) + f" and {sum(judged)} of {len(judged)} predicted ones" * bool(judged)

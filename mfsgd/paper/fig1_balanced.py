@@ -4,19 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from mfsgd.paper.claim import Claim
-from mfsgd.paper.fig1_regression import Regression
+from mfsgd.paper.fig1_regression import BatchSizes, Regression
 from mfsgd.runs.experiment import Experiment
 from mfsgd.sgd.simulate import NUMERICS_VERSION, experiment
 
 
-class Balanced(Regression):
-    name, title = "fig1-balanced", "Figure 1, left, with balanced classes"
-    subject = "The variance against the batch size, with balanced classes"
-    variant_of = Regression.name
+class Halves(BatchSizes):
     sampling = "balanced"
-    lead = Regression.lead
-    lead += " Each of our networks is trained on data that hold exactly half of each class."
 
     def experiment(self, value: int) -> Experiment:
         s, sgd = self.settings, self.pick("N", "beta", "noise_std")
@@ -30,12 +24,18 @@ class Balanced(Regression):
         )
         return replace(described, coords={"t": [s["T"]]}, settings=named, own_code=False)
 
-    def findings(self) -> list[Claim]:
-        return [claim for claim in super().findings() if not claim.trend]
 
-    @classmethod
-    def verdict(cls, found: list[Claim]) -> str:
+class Balanced(Regression):
+    name, trains = "fig1-balanced", Halves
+    title = "The paper's Figure 1 (left), with balanced classes"
+
+    def caption(self) -> str:
+        return f"{super().caption()} Each of our runs sees exactly as many points of each class."
+
+    def verdict(self, threshold: float = 3.0) -> str:
+        matches = [claim.reproduced for claim in self.claims(threshold) if not claim.trend]
         return (
             "A guess made afterwards, data with exactly half of each class, matches the paper at "
-            f"{sum(claim.reproduced for claim in found)} of the {len(found)} batch sizes tried."
+            f"{sum(matches)} of {len(matches)} batch sizes, as would any cause that removes the "
+            "same share of the variance."
         )

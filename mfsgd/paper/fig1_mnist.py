@@ -1,24 +1,68 @@
 """Figure 1, right: the variance of the mean output weight on MNIST."""
 
-from matplotlib.figure import Figure
+from typing import Any
 
-from mfsgd.book import estimates, style
+import pandas as pd
+import xarray as xr
+
+from mfsgd.book import estimates
 from mfsgd.checks import Array
+from mfsgd.mnist import data
+from mfsgd.mnist.experiment import Classifier, experiment
 from mfsgd.mnist.network import Recipe
-from mfsgd.paper.claim import Claim, tally
-from mfsgd.paper.on_mnist import OnMnist
-from mfsgd.paper.variance_panel import OURS, VariancePanel
+from mfsgd.paper.claim import tally
+from mfsgd.paper.sweep import Sweep
+from mfsgd.paper.variance_panel import VariancePanel
+from mfsgd.runs.experiment import Experiment
+
+CHECKPOINTS = (0, 1, 3, 10, 30, 100, 300, 1000)
+"""The steps at which a run is measured, before its last."""
 
 
-class Mnist(OnMnist, VariancePanel):
-    name, title, panel = "fig1-mnist", "Figure 1, right", "mnist"
+class OnMnist(Sweep):
+    """The ensemble of batch size |B| has the seed `seed + |B|`."""
+
+    observable, numerics = "mean_weight", ("mnist",)
     defaults = {"batch_sizes": [1, 2, 3, 4, 5, 10, 15, 20], "N": 10_000, "steps": 3000}
     defaults |= {"alpha": 0.1, "dataset": "full", "path": None}
     defaults |= {"replicas": 30, "samples": 10, "seed": 0}
-    subject = "Variance and accuracy against the batch size, on MNIST"
+    sample, tolerances = 4, {"final_accuracy": 2.5e-4}
+    early = 10
+    """Past this step, training can amplify a difference in rounding beyond the tolerance."""
+    horizon = f"to step {early}"
+    replica = Classifier
 
-    def recipe(self, value: int) -> Recipe:
+    def recipe(self, value: Any) -> Recipe:
+        """Return how the networks are trained at one value."""
         return Recipe(self.settings["N"], value, self.settings["alpha"])
+
+    def _run(self, value: Any, steps: int, *watched: str) -> Experiment:
+        how, s = self.recipe(value), self.settings
+        at = [k for k in CHECKPOINTS if k < steps] + [steps]
+        seed, place = s["seed"] + how.batch_size, data.locate(s["dataset"], s["path"])
+        return experiment(how, at, watched, seed, s["dataset"], place, None, self.replica)
+
+    def experiment(self, value: Any) -> Experiment:
+        return self._run(value, self.settings["steps"], "mean_weight", "final_accuracy")
+
+    def opening_experiment(self, value: Any) -> Experiment:
+        return self._run(value, self.early, "mean_weight")
+
+    def opening(self, runs: xr.Dataset) -> xr.Dataset:
+        early = runs[["mean_weight"]].sel(step=slice(self.early))
+        return early.assign_attrs(observables="mean_weight")
+
+    def require_data(self, *, download: bool) -> None:
+        if download:
+            data.load(**self.pick("dataset", "path"))
+        elif self.settings["dataset"] == "full":
+            data.require_at_hand()
+
+
+class Mnist(VariancePanel):
+    name, panel, trains, methods = "fig1-mnist", "mnist", OnMnist, ("lecun2010mnist",)
+    title = "The paper's Figure 1 (right), computed again: variance against batch size on MNIST"
+    columns = VariancePanel.columns | {"predicted": "the rule of thumb α/(2N|B|) for the variance"}
 
     def estimate(self, final: Array) -> estimates.Estimate:
         """With groups of 30, the median of V is not the variance."""
@@ -29,30 +73,19 @@ class Mnist(OnMnist, VariancePanel):
         ours = self.variance()
         return ours.error / ours.value
 
-    @classmethod
-    def verdict(cls, found: list[Claim]) -> str:
+    def verdict(self, threshold: float = 3.0) -> str:
         return (
-            f"{tally(found)}. That says little, since the paper states no learning rate for it, "
-            "and we had to choose one."
+            f"{tally(*self.claims(threshold))}. That says little, since the paper states no "
+            "learning rate for it, and we had to choose one."
         )
 
-    def plot(self) -> tuple[Figure, str, str]:
-        figure, (left, right) = style.subplots(1, 2, height=3.8, width_ratios=(3, 2))
-        boxes, sizes, s = self.boxplot(left), list(self.runs), self.settings
-        rule = [1e6 * self.recipe(B).settled_variance() for B in sizes]
-        left.plot(sizes, rule, **style.THEORY, label="the rule")
-        left.legend(loc="upper right")
-        accuracy = [100 * runs["final_accuracy"].values for runs in self.runs.values()]
-        right.boxplot(accuracy, whis=(0, 100), label="our runs", **style.boxes(sizes, OURS))
-        style.log_axis(right, sizes)
-        right.tick_params(axis="x", labelsize=8)
-        right.set(xlim=left.get_xlim(), ylabel="test accuracy (%)")
+    def table(self) -> pd.DataFrame:
+        table = super().table()
+        rule = [self.sweep.recipe(B).settled_variance() for B in table["batch_size"]]
+        return table.assign(predicted=rule)
+
+    def caption(self) -> str:
         return (
-            figure,
-            f"MNIST after {s['steps']:,} steps at the learning rate {s['alpha']:g}, which is our "
-            f"choice. First panel: the variance $V$ of the mean output weight. {boxes} "
-            r"The rule is $\alpha / (2N|B|)$, with nothing fitted. "
-            "Second panel: the test accuracy of all the networks.",
-            "Boxplots of the variance against the batch size, on logarithmic axes and along a "
-            "dashed line, then boxplots of the test accuracy against the batch size.",
-        )
+            "The variance of the mean output weight on MNIST, after {steps:,} steps at the rate "
+            r"{alpha:g}, which is our choice. The dashes are the rule $\alpha / (2N|B|)$. "
+        ).format(**self.settings) + super().caption()

@@ -1,32 +1,47 @@
-"""What the panels of Figure 1 share: boxes of the variance V against the batch size.
-
-The ensemble of batch size |B| has the seed `seed + |B|`, so they are independent.
-"""
+"""What the panels of Figure 1 share: boxes of the variance V against the batch size."""
 
 from abc import abstractmethod
 from typing import Any, ClassVar
 
 import numpy as np
-import xarray as xr
+import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
-from mfsgd.book import style
+from mfsgd import book
 from mfsgd.book.estimates import Estimate
 from mfsgd.checks import Array
-from mfsgd.paper import published
 from mfsgd.paper.claim import Claim
-from mfsgd.paper.figure import PaperFigure
+from mfsgd.paper.figure import PaperFigure, published
 
-OURS, THEIRS = style.COLORS[:2]
-BOX = {"whislo": "whisker_lo", "q1": "q1", "med": "median", "q3": "q3", "whishi": "whisker_hi"}
+OURS, THEIRS = book.COLORS[:2]
+PARTS = {"whisker_lo": "lower whisker", "q1": "first quartile", "median": "median"}
+PARTS |= {"q3": "third quartile", "whisker_hi": "upper whisker"}
+
+
+def published_boxes(panel: str) -> pd.DataFrame:
+    """Return the paper's boxes in the panel "regression" or "mnist", by batch size."""
+    return published("figure1").set_index(["panel", "batch_size"]).loc[panel]
+
+
+def log_axes(ax: Axes, sizes: list[int]) -> None:
+    book.log_axis(ax, sizes)
+    ax.set(yscale="log", ylabel=r"variance $\mathsf{V}\ \times\ 10^6$")
+    ax.yaxis.set(major_locator=LogLocator(subs=(1, 2, 3, 5)), major_formatter="{x:g}")
+    ax.set_yticks([], minor=True)
+    ax.set_xlim(sizes[0] / 1.25, sizes[-1] * 1.25)
+    ax.legend(loc="upper right")
 
 
 class VariancePanel(PaperFigure):
     """A panel of Figure 1."""
 
-    sweep = "batch_sizes"
-    bars = {"our runs": "the least and the greatest value"}
+    alt = "Boxplots of the variance against the batch size, with a dashed prediction that falls."
+    bars = "the least and the greatest value, in our boxes"
+    columns = {"batch_size": "points in each step, |B|"}
+    columns |= {k: f"{v} of our box of the variance V" for k, v in PARTS.items()}
+    columns |= {f"published_{k}": f"{v} of the paper's box of V" for k, v in PARTS.items()}
     panel: ClassVar[str]
     """Its name among the published values."""
 
@@ -38,48 +53,53 @@ class VariancePanel(PaperFigure):
     def published_error(self) -> Any:
         """Return the relative standard error of a published median."""
 
-    def predicted(self) -> list[Any]:
-        """Return V in theory at each batch size, or None."""
-        return [None] * len(self.runs)
+    def predicted(self, B: int) -> float | None:
+        """Return V in theory, if there is one to be judged."""
+        return None
 
     def variance(self) -> Estimate:
         """Return V at each batch size."""
-        return Estimate(*np.transpose([self.estimate(self.final(B)) for B in self.runs]))
-
-    def published_boxes(self) -> xr.Dataset:
-        return published.figure1()[self.panel]
+        return Estimate(*np.transpose([self.estimate(self.sweep.final(B)) for B in self.runs]))
 
     def published_variance(self) -> Estimate:
         """Return the published medians at our batch sizes."""
-        medians = self.published_boxes()["median"].sel(batch_size=list(self.runs)).values
+        medians = published_boxes(self.panel)["median"][list(self.runs)].to_numpy()
         return Estimate(medians, medians * self.published_error())
 
-    def findings(self) -> list[Claim]:
-        B, theory = list(self.runs), self.predicted()
-        theirs, ours = self.published_variance(), self.variance()
-        falls = [V.at(0).over(V.at(-1)) for V in (theirs, ours)]
-        expected = theory[0] and theory[0] / theory[-1]
-        trend = Claim(f"Trend, $V({B[0]})/V({B[-1]})$", falls[0], falls[1], expected, trend=True)
-        values = (Claim(f"$V({b})$", theirs.at(i), ours.at(i), theory[i]) for i, b in enumerate(B))
-        return [trend, *values]
+    def claims(self, threshold: float = 3.0) -> list[Claim]:
+        """Return the claim that V falls, then its value at each batch size."""
+        sizes, theirs, ours = list(self.runs), self.published_variance(), self.variance()
+        falls = theirs.at(0).over(theirs.at(-1)), ours.at(0).over(ours.at(-1))
+        return [Claim(f"V({sizes[0]})/V({sizes[-1]})", *falls, threshold, trend=True)] + [
+            Claim(f"V({B})", theirs.at(i), ours.at(i), threshold, self.predicted(B))
+            for i, B in enumerate(sizes)
+        ]
 
-    def boxplot(self, ax: Axes) -> str:
-        """Draw V in millionths, with the published boxes if they are comparable. Say what it is."""
-        sizes = ticks = list(self.runs)
-        V = [1e6 * self.final(B).var(axis=1) for B in sizes]
-        ax.boxplot(V, whis=(0, 100), label="our runs", zorder=2.5, **style.boxes(sizes, OURS, 0.08))
-        if self.as_published:
-            theirs = 1e6 * self.published_boxes().to_dataframe()
-            listed = [{key: row[name] for key, name in BOX.items()} for _, row in theirs.iterrows()]
-            ax.bxp(listed, label="published", **style.boxes(list(theirs.index), THEIRS, 0.15))
-            ticks = sorted({*sizes, *theirs.index})
-        style.log_axis(ax, ticks)
-        ax.set(xlim=(ticks[0] / 1.25, ticks[-1] * 1.25))
-        ax.set(yscale="log", ylabel=r"variance $V\ \times\ 10^6$")
-        ax.yaxis.set(major_locator=LogLocator(subs=(1, 2, 3, 5)), major_formatter="{x:g}")
-        ax.set_yticks([], minor=True)
-        s = self.settings
+    def table(self) -> pd.DataFrame:
+        V = [self.sweep.final(B).var(axis=1) for B in self.runs]
+        table = pd.DataFrame(np.quantile(V, np.linspace(0, 1, 5), axis=1).T, [*self.runs], [*PARTS])
+        if self.sweep.as_published:
+            table = table.join(published_boxes(self.panel).add_prefix("published_"), how="outer")
+        return table.rename_axis("batch_size").reset_index()
+
+    @staticmethod
+    def plot(table: pd.DataFrame) -> Figure:
+        figure, ax = book.subplots(height=3.8)
+        V = 1e6 * table.set_index("batch_size")
+        boxes = ("", "our runs", OURS, 0.08), ("published_", "published", THEIRS, 0.15)
+        for prefix, label, *look in boxes:
+            if prefix + "median" in V:
+                rows = V[[prefix + part for part in PARTS]].dropna()
+                rows.columns = ["whislo", "q1", "med", "q3", "whishi"]
+                ax.bxp(rows.to_dict("records"), label=label, **book.boxes([*rows.index], *look))
+        ax.plot(V["predicted"], marker=".", **book.THEORY, label="predicted")
+        if "floor" in V:
+            ax.axhline(V["floor"].mean(), color="black", ls=":", label=r"floor, $|B| = \infty$")
+        log_axes(ax, [*V.index])
+        return figure
+
+    def caption(self) -> str:
         return (
-            f"A box holds the quartiles of {s['samples']} values of $V$, each from "
-            f"{s['replicas']:,} networks of width {s['N']:,}. Our whiskers reach the extremes."
-        )
+            "A box holds the quartiles of {samples} values of it, each from {replicas:,} networks "
+            "of width {N:,}. Our whiskers reach the extremes. Nothing is fitted."
+        ).format(**self.settings)

@@ -1,6 +1,7 @@
 """The command `verify`: train a random sample of the stored networks again, and compare."""
 
 import secrets
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,6 +9,7 @@ import xarray as xr
 
 from mfsgd import checks
 from mfsgd.paper import FIGURES, PaperFigure
+from mfsgd.paper.sweep import Sweep
 from mfsgd.runs import ensemble, store
 
 TOLERANCE = 2e-5
@@ -18,7 +20,7 @@ TOLERANCE = 2e-5
 class Report:
     """What a comparison found. It passed if there are no `faults`."""
 
-    figure: PaperFigure
+    sweep: Sweep
     networks: int = 0
     gaps: dict[str, float] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)
@@ -29,7 +31,7 @@ class Report:
         return not self.faults and not any(self.gaps.values())
 
     def _allowed(self, name: str) -> float:
-        return self.figure.tolerances.get(name, TOLERANCE)
+        return self.sweep.tolerances.get(name, TOLERANCE)
 
     def add(self, what: str, stored: xr.Dataset, fresh: xr.Dataset) -> None:
         """Compare the replicas and the steps that two runs of the ensemble `what` share."""
@@ -38,7 +40,7 @@ class Report:
         for name in map(str, fresh.data_vars):
             here, there = fresh[name].values, stored[name].values
             gap = np.nan_to_num(abs(here - there), nan=np.inf)
-            if self.figure.may_blow_up:
+            if self.sweep.may_blow_up:
                 gap[np.isnan(here) & np.isnan(there)] = 0
             worst = gap.reshape(len(gap), -1).max(axis=1)
             self.gaps[name] = max(self.gaps.get(name, 0.0), float(worst.max()))
@@ -58,22 +60,22 @@ class Report:
         return f"{self.networks:,} networks, which differ in {', '.join(gaps)}"
 
 
-def recompute(figure: PaperFigure, seed: int, *, whole: bool = False) -> Report:
-    """Check a sample of a figure's runs, which `seed` picks, against today's code.
+def recompute(sweep: Sweep, seed: int, *, whole: bool = False) -> Report:
+    """Check a sample of a sweep's runs, which `seed` picks, against today's code.
 
-    They are trained as far as the figure's horizon. With `whole`, one of each ensemble is trained
+    They are trained as far as its horizon. With `whole`, one of each ensemble is trained
     to the end, which can match only on a processor that rounds as the first one did.
     """
-    rng, report = np.random.default_rng(seed), Report(figure)
-    for value, stored in figure.runs.items():
-        what, count = figure.label(value), figure.networks(value)
+    rng, report = np.random.default_rng(seed), Report(sweep)
+    for value, stored in sweep.runs.items():
+        what, count = sweep.label(value), sweep.networks(value)
         if not np.array_equal(stored["replica"], np.arange(count)):
             report.faults.append(f"{what}: holds {stored.sizes['replica']:,} of {count:,} networks")
             continue
-        chosen = rng.choice(count, 1 if whole else min(count, figure.sample), replace=False)
-        described = figure.experiment(value) if whole else figure.opening_experiment(value)
+        chosen = rng.choice(count, 1 if whole else min(count, sweep.sample), replace=False)
+        described = sweep.experiment(value) if whole else sweep.opening_experiment(value)
         fresh = ensemble.run(described, sorted(chosen), progress=False)
-        stored = stored if whole else figure.opening(stored)
+        stored = stored if whole else sweep.opening(stored)
         if other := store.differences(stored, fresh):
             report.faults.append(f"{what}: was stored with other settings: {'; '.join(other)}")
         else:
@@ -84,30 +86,32 @@ def recompute(figure: PaperFigure, seed: int, *, whole: bool = False) -> Report:
 def _verdict(kind: type[PaperFigure], seed: int) -> tuple[str, str]:
     status = "FAILED"
     try:
-        figure, status = kind.stored(), "not checked"
-        figure.require_data(download=False)
+        sweep, status = kind.stored().sweep, "not checked"
+        sweep.require_data(download=False)
     except (ValueError, OSError) as error:
         return status, str(error)
-    report = recompute(figure, seed)
+    report = recompute(sweep, seed)
     detail, faults = str(report), report.faults
-    if figure.horizon and not faults:
-        detail = f"{figure.horizon}, {detail}; "
+    if sweep.horizon and not faults:
+        detail = f"{sweep.horizon}, {detail}; "
         if report.identical:
-            whole = recompute(figure, seed, whole=True)
+            whole = recompute(sweep, seed, whole=True)
             detail, faults = f"{detail}to the end, {whole}", whole.faults
         else:
             detail += "later steps are not checked, since this processor rounds differently"
     return ("FAILED", "\n  ".join(["", *faults])) if faults else ("passed", detail)
 
 
-def verify(name: str | None, seed: int | None) -> None:
+def verify(
+    name: str | None, seed: int | None, figures: Mapping[str, type[PaperFigure]] = FIGURES
+) -> None:
     """Check the stored result of one figure, or of all. Raise RuntimeError if one fails."""
-    names = FIGURES if name is None else [checks.choice("figure", name, FIGURES, kind=True)]
+    names = figures if name is None else [checks.choice("figure", name, figures, kind=True)]
     seed = secrets.randbelow(10**9) if seed is None else checks.integer("seed", seed, 0)
     print(f"The sample is picked by --seed {seed}", flush=True)
     failed = []
     for each in names:
-        status, detail = _verdict(FIGURES[each], seed)
+        status, detail = _verdict(figures[each], seed)
         print(f"{each}: {status}: {detail}", flush=True)
         if status == "FAILED" or (status == "not checked" and name is not None):
             failed.append(each)

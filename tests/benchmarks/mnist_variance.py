@@ -21,7 +21,7 @@ def timed(function, **arguments):
 
 def main():
     warnings.simplefilter("ignore", RuntimeWarning)
-    stored = FIGURES["fig1-mnist"].stored()
+    stored = FIGURES["fig1-mnist"].stored().sweep
     timed(mnist.predict, N=64, steps=2)
     print("| Batch size | Kick | Rule / V | `predict` / V | Error of V | Cost, in networks |")
     print("|--:" * 6 + "|")

@@ -10,7 +10,9 @@ import time
 import numpy as np
 import regression
 
+from mfsgd.book import estimates
 from mfsgd.paper import fig1_regression, fig2
+from mfsgd.paper.figure import published
 
 FEWEST = 20
 """No ensemble is counted as smaller than this, or it could not estimate its own error."""
@@ -29,14 +31,26 @@ def speeds(row):
 def figure2(row):
     stored = fig2.Fluctuations.stored()
     _, solving = timed(lambda: (stored.theory.first_order(20_000), stored.theory.limit))
-    _, controls = timed(lambda: stored.control)
+    _, controls = timed(lambda: stored.paths)
     betas = [beta for beta in stored.runs if beta >= 0.75]
-    shares = [np.max(stored.level(b).error / fig2.published_curve(b).error) for b in betas]
-    needed = np.maximum(np.ceil(stored.count * np.square(shares)), FEWEST)
+    errors, bars = stored.table().set_index("beta"), published("figure2").set_index("beta")
+    shares = [
+        np.max(2 * errors["mean_error"][b].values / bars["halfwidth"][f"{b:g}"].values)
+        for b in betas
+    ]
+    needed = np.maximum(np.ceil(stored.sweep.count * np.square(shares)), FEWEST)
     ours, peer = 160_000 / regression.WORKS[2].steps / speeds(row)
-    seconds = solving + needed.max() * controls / stored.count + needed.sum() * ours
+    seconds = solving + needed.max() * controls / stored.sweep.count + needed.sum() * ours
     plain = len(betas) * fig2.PUBLISHED_RUNS
     return needed.sum(), seconds, plain, plain * peer
+
+
+def controlled(stored, B):
+    """V from the first stored networks, with their first order as a control variate."""
+    N, seed = stored.settings["N"], stored.settings["seed"] + B
+    control = stored.theory.first_order(N, B, SAMPLE, seed, progress=False)["norm"].values[:, 0]
+    known = stored.theory.variance(B)["norm"].item() / N
+    return estimates.controlled_variance(stored.sweep.final(B).ravel()[:SAMPLE], control, known)
 
 
 def figure1(smallest, largest):
@@ -45,10 +59,13 @@ def figure1(smallest, largest):
     ends = 1 / np.array([speeds(smallest), speeds(largest)])
     for B in stored.runs:
         ours, peer = (np.interp(B, [1, 20], side) for side in ends.T)
-        sharp, controls = timed(lambda B=B: stored.controlled(B, SAMPLE))
-        plain = stored.estimate(stored.final(B))
+        sharp, controls = timed(lambda B=B: controlled(stored, B))
+        plain = stored.estimate(stored.sweep.final(B))
         wanted = stored.published_error() * plain.value
-        few, many = SAMPLE * (sharp.error / wanted) ** 2, stored.count * (plain.error / wanted) ** 2
+        few, many = (
+            SAMPLE * (sharp.error / wanted) ** 2,
+            stored.sweep.count * (plain.error / wanted) ** 2,
+        )
         total += few, few * (ours + controls / SAMPLE), many, many * peer
     return total
 

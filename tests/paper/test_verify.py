@@ -2,8 +2,7 @@
 
 import json
 import re
-import subprocess
-import sys
+import shutil
 from dataclasses import replace
 
 import pooch
@@ -11,44 +10,50 @@ import pytest
 
 from mfsgd.cli import main
 from mfsgd.mnist import compiled as mnist_engine
-from mfsgd.mnist import data
-from mfsgd.paper import FIGURES, PaperFigure
-from mfsgd.paper import figure as figures
-from mfsgd.runs import ensemble, store
+from mfsgd.paper import FIGURES
+from mfsgd.paper.reproduce import compute
+from mfsgd.paper.verify import verify
+from mfsgd.runs import store
 from mfsgd.sgd.compiled import CompiledNetwork
 
+REGRESSION = {"batch_sizes": [1, 4], "N": 40, "d": 5, "replicas": 5, "samples": 2}
+MNIST = {"N": 64, "steps": 12, "replicas": 3, "dataset": "sample"}
 SMALL = {
-    "fig1-regression": {"batch_sizes": [1, 4], "N": 40, "d": 5, "replicas": 5, "samples": 2},
-    "fig1-balanced": {"batch_sizes": [1, 4], "N": 40, "d": 5, "replicas": 5, "samples": 2},
+    "fig1-regression": REGRESSION,
+    "fig1-mnist": MNIST | {"batch_sizes": [1, 4], "samples": 1},
     "fig2": {"betas": [0.75, 1.0], "N": 50, "T": 1.0, "replicas": 4},
-    "fig1-mnist": {"batch_sizes": [1, 4], "N": 64, "steps": 12, "replicas": 3, "samples": 1},
-    "fig1-mnist-settings": {"batch_sizes": [1], "held_out": [4], "alphas": [0.1], "N": 64}
-    | {"steps": 12, "replicas": 3, "samples": 2},
+    "fig1-balanced": REGRESSION,
+    "fig1-mnist-settings": MNIST
+    | {"batch_sizes": [1], "held_out": [4], "alphas": [0.1], "samples": 2},
 }
 
 
-@pytest.fixture(autouse=True)
-def in_this_process(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(ensemble, "_local_workers", lambda *_: 1)
-    monkeypatch.delenv("MFSGD_MNIST_DIR", raising=False)
-    monkeypatch.setattr(pooch, "os_cache", lambda name: tmp_path / name)
+def variant(kind, results=None, **sweep):
+    """Return a figure with other stored results, or other attributes of its sweep."""
+    trains = type("Variant", (kind.trains,), sweep)
+    return type("Variant", (kind,), {"trains": trains, "results": results or kind.results})
 
 
-@pytest.fixture
-def small(tmp_path, monkeypatch):
-    """Stand small experiments in for the paper's, with their own stored results."""
-    monkeypatch.setattr(figures, "STORED", tmp_path / "stored")
+@pytest.fixture(scope="module")
+def originals(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stored")
     for name, changes in SMALL.items():
-        changes = changes | ({"dataset": "sample"} if "mnist" in name else {})
-        monkeypatch.setattr(FIGURES[name], "defaults", FIGURES[name].defaults | changes)
-        FIGURES[name]().compute(figures.STORED / name, progress=False)
-    return figures.STORED
+        FIGURES[name](**changes).sweep.compute(folder / name, progress=False)
+    return folder
 
 
 @pytest.fixture
-def digits(monkeypatch):
-    monkeypatch.setattr(data, "require_at_hand", lambda: None)
+def results(originals, tmp_path):
+    return shutil.copytree(originals, tmp_path / "stored")
+
+
+@pytest.fixture
+def small(results):
+    """Small figures that stand in for the paper's, with stored results that a test may alter."""
+    return {
+        name: variant(kind, results, defaults=kind.trains.defaults | SMALL[name])
+        for name, kind in FIGURES.items()
+    }
 
 
 def rewrite(folder, change):
@@ -65,8 +70,17 @@ def shift(name, by, **where):
     return change
 
 
-def test_untouched_results_pass(small, digits, capsys):
-    assert main(["verify"]) == 0
+def passes(name, seed, figures):
+    try:
+        verify(name, seed, figures)
+    except RuntimeError as error:
+        assert str(error).startswith("not verified")
+        return False
+    return True
+
+
+def test_untouched_results_pass(small, capsys):
+    assert passes(None, None, small)
     said = capsys.readouterr().out
     assert said.count(": passed: ") == len(FIGURES) and "to the end, 2 networks, identical" in said
 
@@ -84,19 +98,20 @@ def test_untouched_results_pass(small, digits, capsys):
         ("fig1-mnist", shift("final_accuracy", 0.01), "final_accuracy is off"),
     ],
 )
-def test_altered_results_fail(figure, change, cause, small, digits, capsys):
-    rewrite(small / figure, change)
-    assert main(["verify", figure]) == 1
+def test_altered_results_fail(figure, change, cause, small, results, capsys):
+    rewrite(results / figure, change)
+    assert not passes(figure, 0, small)
     said = capsys.readouterr().out
     assert cause in said and "passed" not in said
 
 
-def test_a_damaged_or_missing_store_fails(small, capsys):
-    first, second = (small / name for name in ("fig2/beta=1.nc", "fig1-balanced/batch_size=4.nc"))
+def test_a_damaged_or_missing_store_fails(small, results):
+    first, second = results / "fig2/beta=1.nc", results / "fig1-balanced/batch_size=4.nc"
     first.write_bytes(first.read_bytes()[:-100])
     second.unlink()
-    assert main(["verify"]) == 1
-    assert "not verified: fig2, fig1-balanced" in capsys.readouterr().err
+    del small["fig1-mnist-settings"]  # it has the most stores to read
+    with pytest.raises(RuntimeError, match=r"not verified: fig2, fig1-balanced$"):
+        verify(None, 0, small)
 
 
 def faster(monkeypatch, network):
@@ -114,93 +129,79 @@ def faster(monkeypatch, network):
 
 
 def test_a_changed_step_fails_against_the_shipped_results(monkeypatch, capsys):
-    monkeypatch.setattr(PaperFigure, "sample", 1)
-    assert main(["verify", "fig1-regression", "--seed", "0"]) == 0
+    shipped = {"left": variant(FIGURES["fig1-regression"], sample=1)}
+    assert passes("left", 0, shipped)
     faster(monkeypatch, CompiledNetwork)
-    assert main(["verify", "fig1-regression", "--seed", "0"]) == 1
+    assert not passes("left", 0, shipped)
     assert capsys.readouterr().out.count("norm is off") == 9
 
 
-def test_a_changed_step_fails_in_each_experiment(small, digits, monkeypatch, capsys):
+def test_a_changed_step_fails_in_each_experiment(small, monkeypatch, capsys):
     faster(monkeypatch, CompiledNetwork)
     faster(monkeypatch, mnist_engine.CompiledNetwork)
-    assert main(["verify", "--seed", "0"]) == 1
+    assert not passes(None, 0, small)
     assert capsys.readouterr().out.count("FAILED") == len(FIGURES)
 
 
-def test_other_rounding_leaves_the_end_of_mnist_unchecked(small, digits, capsys):
-    rewrite(small / "fig1-mnist", shift("mean_weight", 1e-9, step=1))
-    assert main(["verify", "fig1-mnist"]) == 0
+def test_other_rounding_leaves_the_end_of_mnist_unchecked(small, results, capsys):
+    rewrite(results / "fig1-mnist", shift("mean_weight", 1e-9, step=1))
+    assert passes("fig1-mnist", 0, small)
     assert "later steps are not checked" in capsys.readouterr().out
 
 
-def test_without_the_complete_mnist_nothing_passes_for_it(small, capsys):
-    assert main(["verify"]) == 0
+def test_without_the_complete_mnist_nothing_passes_for_it(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(pooch, "os_cache", lambda name: tmp_path / name)
+    assert passes(None, 0, {"fig1-mnist": FIGURES["fig1-mnist"]})
     assert main(["verify", "fig1-mnist"]) == 1
     said = capsys.readouterr().out
-    assert said.count("fig1-mnist: not checked") == 2 and "fig1-mnist: passed" not in said
+    assert said.count("fig1-mnist: not checked") == 2 and "passed" not in said
 
 
-def test_the_seed_picks_the_sample_and_is_new_each_time(small, monkeypatch, capsys):
-    monkeypatch.setattr(PaperFigure, "sample", 5)
-    rewrite(small / "fig1-regression", shift("norm", 1.0, replica=3))
-    command = ["verify", "fig1-regression"]
-    statuses = [main([*command, "--seed", str(seed)]) for seed in [*range(6), *range(6)]]
-    assert statuses[:6] == statuses[6:] and set(statuses) == {0, 1}
+def test_the_seed_picks_the_sample_and_is_new_each_time(small, results, capsys):
+    half = {"left": variant(small["fig1-regression"], sample=5)}
+    rewrite(results / "fig1-regression", shift("norm", 1.0, replica=3))
+    passed = [passes("left", seed, half) for seed in [*range(6), *range(6)]]
+    assert passed[:6] == passed[6:] and set(passed) == {True, False}
     capsys.readouterr()
-    main(command), main(command)
+    verify(None, None, {}), verify(None, None, {})
     assert len(set(re.findall(r"--seed (\d+)", capsys.readouterr().out))) == 2
 
 
-@pytest.mark.parametrize("figure", SMALL)
-def test_reproduce_computes_draws_and_compares(figure, small, tmp_path, capsys):
-    assert main(["reproduce", figure, "--out", "mine"]) == 0
+@pytest.mark.parametrize("name", SMALL)
+def test_reproduce_computes_and_compares(name, small, tmp_path, capsys):
+    figure = small[name]()
+    compute(figure, tmp_path)
     assert "identical to the last bit" in capsys.readouterr().out
-    folder = tmp_path / "mine" / figure
-    assert len(list(folder.glob("runs-*/*.nc"))) == len(FIGURES[figure]().ensembles())
-    assert (folder / f"{figure}.png").read_bytes().startswith(b"\x89PNG")
-    about = json.loads((folder / f"{figure}.json").read_text(encoding="utf-8"))
-    assert about["command"] == f"mfsgd reproduce {figure}"
-
-
-def test_reproduce_resumes_and_reports_a_mismatch(small, tmp_path, capsys):
-    command = ["reproduce", "fig1-regression"]
-    assert main([*command, "-p", "samples", "1"]) == 0
-    (runs,) = tmp_path.glob("_build/fig1-regression/runs-*")
-    rewrite(runs, shift("norm", 1e-3, replica=2))  # it stays only if the run resumes
-    drawn = (runs.parent / "fig1-regression.png").read_bytes()
-    assert main(command) == 1
-    assert "off in 1 of 10 networks" in capsys.readouterr().err
-    assert (runs.parent / "fig1-regression.png").read_bytes() == drawn
+    assert len(list(tmp_path.glob("runs-*/*.nc"))) == (10 if name.endswith("settings") else 2)
+    assert figure.origin().command == f"mfsgd reproduce {name}"
 
 
 def test_reproduce_replaces_no_file_of_the_readers(tmp_path):
-    mine = tmp_path / "_build" / "fig2" / "fig2.pdf"
-    mine.parent.mkdir(parents=True)
+    mine = tmp_path / "fig2" / "fig2.pdf"
+    mine.parent.mkdir()
     mine.write_text("mine")
-    assert main(["reproduce", "fig2"]) == 2
+    assert main(["reproduce", "fig2", "--out", str(tmp_path)]) == 2
     assert mine.read_text() == "mine"
 
 
 def test_other_settings_are_kept_apart_and_say_so(small, tmp_path, capsys):
-    changes = "-p betas 0.8,inf -p alpha 0.2"
-    assert main(f"reproduce fig2 {changes}".split()) == 0
+    figure = small["fig2"](betas="0.8,inf", alpha="0.2")
+    compute(figure, tmp_path)
     assert "Not compared" in capsys.readouterr().out
-    folder = tmp_path / "_build" / "fig2"
-    about = json.loads((folder / "fig2.json").read_text(encoding="utf-8"))
-    assert about["command"] == f"mfsgd reproduce fig2 {changes}"
-    assert "published" not in (folder / "fig2.csv").read_text(encoding="utf-8")
-    assert main(["reproduce", "fig2", "-p", "seed", "1"]) == 0
+    drawn = figure.draw()
+    assert drawn["origin"].command == "mfsgd reproduce fig2 -p betas 0.8,inf -p alpha 0.2"
+    assert not drawn["credits"] and "paper" not in drawn["caption"]
+    assert list(drawn["data"]) == ["beta", "t", "mean", "mean_error", "predicted"]
+    compute(small["fig2"](seed="1"), tmp_path)
     said = capsys.readouterr().out
     assert "stored" in said and "Network by network" not in said
-    assert len(list(folder.glob("runs-*"))) == 2
+    assert len(list(tmp_path.glob("runs-*"))) == 2
 
 
-def test_reproduce_lists_every_figure_with_its_cost(small, capsys):
-    assert main(["reproduce", "--workers", "1"]) == 0
+def test_reproduce_lists_every_figure_with_its_parameters(capsys):
+    assert main(["reproduce"]) == 0
     said = capsys.readouterr().out
-    assert "fig2: Figure 2. 8 networks, about 1 min on 1 core" in said
-    assert said.count(" min on ") == len(FIGURES)
+    assert re.findall(r"(?m)^(fig\S+):", said) == list(FIGURES) and "N=20000 d=1" in said
 
 
 @pytest.mark.parametrize(
@@ -225,7 +226,6 @@ def test_reproduce_lists_every_figure_with_its_cost(small, capsys):
     ],
 )
 def test_bad_input_exits_2_and_writes_nothing(command, cause, tmp_path, monkeypatch, capsys):
-    monkeypatch.undo()
     monkeypatch.chdir(tmp_path)
     (tmp_path / "file").touch()
     assert main(command.split()) == 2
@@ -235,24 +235,25 @@ def test_bad_input_exits_2_and_writes_nothing(command, cause, tmp_path, monkeypa
 
 def test_every_parameter_has_a_rule_that_keeps_its_default():
     for figure in FIGURES.values():
-        for name, value in figure.defaults.items():
-            assert figure.parameters[name](name, value) == value
+        for name, value in figure.trains.defaults.items():
+            assert figure.trains.parameters[name](name, value) == value
 
 
-def test_reproduce_runs_on_dask(tmp_path):
+def test_reproduce_runs_on_dask_draws_resumes_and_reports_a_mismatch(tmp_path, capsys):
     distributed = pytest.importorskip("distributed")
     options = {"n_workers": 1, "processes": False, "protocol": "tcp://", "host": "127.0.0.1"}
+    command = "reproduce fig1-regression -p batch_sizes 2 -p replicas 3"
+    here = [*command.split(), "--out", str(tmp_path), "-p", "samples"]
     with distributed.LocalCluster(**options, dashboard_address="127.0.0.1:0") as cluster:
-        command = "reproduce fig1-regression -p batch_sizes 2 -p replicas 3 -p samples 1"
-        said = subprocess.check_output(
-            [
-                sys.executable,
-                "-m",
-                "mfsgd",
-                *command.split(),
-                "--scheduler",
-                cluster.scheduler_address,
-            ],
-            encoding="utf-8",
-        )
-    assert "Network by network: 3 networks" in said
+        assert main([*here, "1", "--scheduler", cluster.scheduler_address]) == 0
+    assert "Network by network: 3 networks" in capsys.readouterr().out
+    folder = tmp_path / "fig1-regression"
+    about = json.loads((folder / "fig1-regression.json").read_bytes())
+    assert about["command"] == f"mfsgd {command} -p samples 1"
+    drawn = (folder / "fig1-regression.png").read_bytes()
+    assert drawn.startswith(b"\x89PNG")
+    # Earlier releases gave the folder this name too, so their runs resume.
+    rewrite(folder / "runs-9483165130", shift("norm", 1e-3, replica=2))
+    assert main([*here, "2"]) == 1
+    assert "off in 1 of 6 networks" in capsys.readouterr().err
+    assert (folder / "fig1-regression.png").read_bytes() == drawn
