@@ -18,7 +18,7 @@ const mfsgdPlot = (() => {
 
   /** A panel is drawn at its size on the screen, so that its text never shrinks. */
   function panel([width, height], { title, described, across, xs, ys, xticks, equal }, marks) {
-    const [left, right, top, bottom] = [31, width - 7, 20, height - 18];
+    const [left, right, top, bottom] = [31, width - 7, 22, height - 18];
     if (equal) { // a unit is as long on one axis as on the other
       const ratio = (xs[1] - xs[0]) / (right - left) / ((ys[1] - ys[0]) / (bottom - top));
       [xs, ys] = ratio < 1 ? [padded(xs, (1 / ratio - 1) / 2), ys] : [xs, padded(ys, (ratio - 1) / 2)];

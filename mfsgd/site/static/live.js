@@ -6,7 +6,7 @@
 
   const Z = 1.959964, SEEDS = 2 ** 32, FILM = 5000; // the film lasts so many milliseconds
   const CHOICES = { N: "Width <i>N</i>", batch_size: "Batch <i>|B|</i>", beta: "Noise <i>β</i>" };
-  const OPENING = "Your browser is training these networks. Each neuron moves at random, yet "
+  const OPENING = "Your browser trains these networks. Each neuron moves at random, yet "
     + "together they follow a limit that was solved beforehand.";
   // `pick` takes the words on offer, in increasing order.
   const LESSONS = [{
@@ -288,6 +288,7 @@
 
     all(".lessons button").forEach((button, i) => (button.onclick = () => change(LESSONS[i].pick(page.offered))));
     for (const radio of all("[type=radio]")) radio.onchange = () => change({ [radio.name]: radio.value });
+    if (!task.noise_std) all(".lessons button").at(-1).hidden = true; // there is no shift to watch
     fields.seed.oninput = () => (typedSeed = true);
     fields.seed.onkeydown = ({ key }) => void (typedSeed ||= key === "Enter");
     form.onsubmit = (event) => {
