@@ -242,6 +242,7 @@ def test_the_page_says_that_it_lost_and_gives_away_nothing(tmp_path, capfd):
     page = html.unescape(re.sub("<[^>]*>", "", (folder / "own_problem.html").read_text("utf-8")))
     terminal = capfd.readouterr().err
     assert page.index("The network loses to a linear model.") < page.index("How sure is that")
+    assert "{admonition}" not in page
     assert "dropped 1 of 440 rows" in page and terminal.count("dropped 1 of 440 rows") == 1
     assert "Glyph" not in terminal
     files = [path for path in folder.rglob("*") if path.is_file()]
