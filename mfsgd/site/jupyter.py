@@ -96,7 +96,7 @@ def plain(notebook: NotebookNode, references: References) -> NotebookNode:
         return references.words(found)
 
     def tag(found: re.Match[str]) -> str:
-        return f"\\tag{{{references.here[found[1]].strip('()')}}} $$"
+        return "\\tag{" + references.here[f"eq {found[1]}"].strip("()") + "} $$"
 
     result.cells = _with_room_to_work(result.cells)
     for number, cell in enumerate(result.cells):

@@ -35,7 +35,10 @@ def _labels(text: str, figures: list[str], prefix: str) -> Iterator[tuple[str, s
         elif kind or label:
             counts[kind] += 1
             number = f"{prefix}{counts[kind]}"
-            yield label, f"{kind.capitalize()} {number}" if kind else f"({number})"
+            # An equation may have the name of a figure.
+            yield (
+                (label, f"{kind.capitalize()} {number}") if kind else (f"eq {label}", f"({number})")
+            )
     yield from ((name, f"Fig. {prefix}{n}") for n, name in enumerate(figures, 1))
 
 
@@ -99,4 +102,5 @@ class References:
     @staticmethod
     def target(role: re.Match[str]) -> str:
         """Return the label or the page that a role points to."""
-        return role[2].rpartition("<")[2].rstrip(">").removeprefix("/chapters/")
+        label = role[2].rpartition("<")[2].rstrip(">").removeprefix("/chapters/")
+        return f"eq {label}" if role[1] == "eq" else label

@@ -72,7 +72,7 @@ def test_a_download_holds_none_of_the_books_markup(name):
     text = "\n".join(texts)
     assert markup.expand(text) == text and not markup.ROLE.search(text)
     assert not re.search(r"(?m)^> *\$\$|(```|:::)\{|\]\((?!https://)[\w./#-]+(\.md|#)", text)
-    assert not [label for label in references.here if label in text.split()]
+    assert not re.search(rf"\b(eq )?{name}-[a-z]", text), "a reference that was not found"
     for record in sources.figures_in(notebook):
         assert {role for role, _ in markup.ROLE.findall(record["caption"])} <= {"glue:text"}
 
