@@ -35,8 +35,8 @@ MILD = 0.02
 class Ladder:
     """The `Ends` of one prediction, which keeps the statistics of the networks that it trains."""
 
-    def __init__(self, terms: Terms) -> None:
-        self._terms = terms
+    def __init__(self, terms: Terms, budget: float = BUDGET) -> None:
+        self._terms, self._budget = terms, budget
         self._kept: dict[tuple[Run, int | str], Found] = {}
 
     def __call__(
@@ -65,11 +65,14 @@ class Ladder:
 
         width, spent = FIRST, 0.0
         doubt = "even narrow networks cost too much. Ask for a lower level, or fewer times"
+        # Noise that alone would double the narrow networks' |w|² tells nothing of the wide one's.
+        while width < N and terms.spreading.share(run(width // 2).strength - strength) > 1:
+            width, doubt = N if paced else 2 * width, "the noise is too strong for narrow networks"
         while True:
             runs = [run(N)] if width >= N else [run(width), run(width // 2)]
             spent += runs[0].count * narrow.cost(terms, runs[0], batch_size)
             # As in the general solver, the first round may take three budgets.
-            if spent > BUDGET * (3 if width == FIRST else 1):
+            if spent > self._budget * (3 if width == FIRST else 1):
                 raise ValueError(
                     f"no interval is sure at N = {N:,} within the budget of work: {doubt}. "
                     f"Or take the quantiles of simulate(N={N}, replicas={FEWEST})"

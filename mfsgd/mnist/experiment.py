@@ -103,19 +103,6 @@ def simulate(
     return ensemble.run(described, numbers, workers, store, scheduler, progress)
 
 
-def memory_needed(
-    *,
-    N: int,
-    steps: int | Iterable[int] = 3000,
-    batch_size: int = 1,
-    replicas: int = 1,
-    engine: str | None = None,
-) -> int:
-    """The bytes that `simulate` needs with one worker. It checks the arguments on the way."""
-    described = experiment(Recipe(N, batch_size, 0.1), steps, OBSERVABLES, 0, "full", None, engine)
-    return ensemble.memory_needed(described, len(ensemble.replica_numbers(replicas)))
-
-
 def require(
     N: int,
     steps: int,
@@ -126,8 +113,8 @@ def require(
     path: Any = None,
 ) -> None:
     """Refuse at once a call of `simulate` that is too large, or whose copy of the data is bad."""
-    needed = memory_needed(N=N, steps=steps, batch_size=B, replicas=replicas, engine=engine)
-    checks.require_memory(needed, f"N = {N:,} and batches of {B:,}")
+    described = experiment(Recipe(N, B, 0.1), steps, OBSERVABLES, 0, "full", None, engine)
+    checks.require_memory(ensemble.memory_needed(described, replicas), described.size)
     if place := data.locate(dataset, path):
         digits_at(dataset, place)
 

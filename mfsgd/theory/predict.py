@@ -9,9 +9,9 @@ from mfsgd.model.laws import Table
 from mfsgd.model.observables import Observable, Observables, TrainingRisk, resolve
 from mfsgd.model.problem import Problem, require_problem
 from mfsgd.model.scores import Risk
-from mfsgd.theory import general
 from mfsgd.theory.columns import Columns
 from mfsgd.theory.doubts import AccuracyWarning, SolverWarning
+from mfsgd.theory.general import refine as general
 from mfsgd.theory.general.terms import GeneralTerms
 from mfsgd.theory.radial import refine as radial
 from mfsgd.theory.radial.terms import RadialTerms
@@ -20,6 +20,7 @@ from mfsgd.theory.terms import Terms
 
 SOLVERS = ("auto", "radial", "general")
 MAX_D = 10_000
+MAX_P = 500
 MAX_COLUMNS = 1_000
 
 
@@ -84,6 +85,7 @@ def _solve(solver: str, problem: Problem, columns: Columns, rtol: float | None) 
             why = f"the radial solver does not apply, as {reason}"
         if solver == "radial":
             raise ValueError(why)
-    if obstacle := general.obstacle(problem):
+    if problem.p > MAX_P:
+        obstacle = f"the general solver takes at most {MAX_P} weights a neuron, not {problem.p:,}"
         raise ValueError(f"{why}; and {obstacle}" if why else obstacle)
     return GeneralTerms(problem, columns, general.estimate(*asked))

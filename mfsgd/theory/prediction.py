@@ -2,8 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Iterable
-from typing import Any, Protocol
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -21,13 +21,8 @@ from mfsgd.theory.terms import Terms
 HOPELESS = 0.25
 """A variance is refused if its error is over this share of it, and over twice its tolerance."""
 
-
-class Ends(Protocol):
-    """Gives the two ends of `interval`. That takes training, so a higher layer provides it."""
-
-    def __call__(
-        self, N: int, batch_size: Any, level: float, strength: float, sampling: str, seed: int
-    ) -> Array: ...
+Ends = Callable[[int, Any, float, float, str, int], Array]
+"""Gives the two ends of `interval`. That takes training, so a higher layer provides it."""
 
 
 def _probability(name: str, value: float, high: float) -> float:
@@ -190,10 +185,10 @@ class Prediction:
         return self._dataset(self._mean(added_noise.strength(N, beta, noise_std)))
 
     def _mean(self, noise: float) -> Array:
-        value, error = self._terms.limit(noise) if noise else (self._solution.limit, 0)
-        self._warn_of(
-            "the limit with diffusion", error * np.ones_like(value), self._terms.allowed[0], 4
-        )
+        if not noise:
+            return self._solution.limit
+        value, error = self._terms.limit(noise)
+        self._warn_of("the limit with diffusion", error, self._terms.allowed[0], 4)
         return value
 
     def density(
@@ -209,10 +204,9 @@ class Prediction:
         can collapse on w = 0: it is left out of the density, and is the coordinate `at_origin`.
         """
         noise = added_noise.strength(N, beta, noise_std)
-        radii = (
-            None if r is None else np.array([checks.real("r", x) for x in checks.listed("r", r)])
-        )
-        found = self._terms.density(noise, radii)
+        if r is not None:
+            r = np.array([checks.real("r", x) for x in checks.listed("r", r)])
+        found = self._terms.density(noise, r)
         self._mean(noise)  # for its warning
         return found
 

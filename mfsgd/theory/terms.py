@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -19,17 +19,8 @@ from mfsgd.model.problem import Problem
 from mfsgd.theory import added_noise, passes
 from mfsgd.theory.columns import Columns
 from mfsgd.theory.first_order import Influence
+from mfsgd.theory.radial.bias import Bias
 from mfsgd.theory.solution import Estimate
-
-if TYPE_CHECKING:
-    from mfsgd.theory.radial.bias import Bias
-
-
-class Limit(NamedTuple):
-    """Each column as N → ∞, with its error."""
-
-    value: Array
-    error: Array
 
 
 class Terms(ABC):
@@ -78,14 +69,14 @@ class Terms(ABC):
     def _influence(self) -> Influence: ...
 
     @abstractmethod
-    def limit(self, strength: float, goal: Array | float = np.inf) -> Limit:
-        """Return the limit under noise of that strength, sharpened towards an error of `goal`."""
+    def limit(self, strength: float, goal: Array | float = np.inf) -> Array:
+        """Return rows of the limit under that noise and of its error, which aims at `goal`."""
 
     @abstractmethod
     def drift(self) -> Array: ...
 
     @abstractmethod
-    def bias(self) -> "Bias": ...
+    def bias(self) -> Bias: ...
 
     @abstractmethod
     def density(self, strength: float, r: Array | None) -> xr.DataArray: ...

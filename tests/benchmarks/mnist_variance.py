@@ -3,8 +3,8 @@
 Its cost is the processor time of its two runs, in units of one network's training in the same run.
 """
 
+import re
 import time
-import warnings
 
 from mfsgd import mnist
 from mfsgd.book import estimates
@@ -20,15 +20,19 @@ def timed(function, **arguments):
 
 
 def main():
-    warnings.simplefilter("ignore", RuntimeWarning)
     stored = FIGURES["fig1-mnist"].stored().sweep
-    timed(mnist.predict, N=64, steps=2)
+    timed(mnist.predict, N=64, steps=2, alpha=0.001)
     print("| Batch size | Kick | Rule / V | `predict` / V | Error of V | Cost, in networks |")
     print("|--:" * 6 + "|")
     for B in stored.runs:
         V, rule = estimates.pooled_variance(stored.final(B)), stored.recipe(B).settled_variance()
         sgd = stored.pick("N", "steps", "alpha") | {"batch_size": B}
-        (found, seconds), (_, unit) = timed(mnist.predict, **sgd), timed(mnist.simulate, **sgd)
+        try:
+            (found, seconds), (_, unit) = timed(mnist.predict, **sgd), timed(mnist.simulate, **sgd)
+        except ValueError as refusal:
+            kick = re.search(r"the kick is (\S+)", str(refusal))[1]
+            print(f"| {B} | {kick} | {rule / V.value:.2f} | Refused | {V.error / V.value:.0%} | |")
+            continue
         each = found["variance"].values / V.value
         print(
             f"| {B} | {found['kick'].values.mean():.2f} | {rule / V.value:.2f} | {each.mean():.2f} "

@@ -4,7 +4,7 @@ import xarray as xr
 from scipy import stats
 
 from mfsgd import DivergenceError, mnist
-from mfsgd.mnist.experiment import memory_needed
+from mfsgd.mnist.experiment import require
 
 BOTH = ["mean_weight", "accuracy"]
 
@@ -74,8 +74,10 @@ def test_bad_arguments_are_named(changes, error, message):
         simulate(**changes)
 
 
-def test_the_memory_needed_does_not_depend_on_steps():
-    assert memory_needed(N=100_000, steps=10**8) == memory_needed(N=100_000, steps=1) < 1e9
+def test_a_run_is_refused_for_its_width_and_never_for_its_steps():
+    require(100_000, 10**8, 1, 1, "compiled")
+    with pytest.raises(ValueError, match="GB of memory"):
+        require(10**10, 1, 1, 1, "compiled")
 
 
 def test_replicas_may_come_from_a_generator_and_steps_have_a_limit():

@@ -1,4 +1,4 @@
-"""`interval`, `width` and `plan`, against networks."""
+"""The solved error bar, `width` and `plan`, against networks."""
 
 from functools import cache
 
@@ -6,14 +6,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose
 from scipy import stats
 
 from mfsgd import Output, Problem, Table, TwoGaussians, predict, simulate
 from mfsgd.paper import FIGURES
-from mfsgd.theory.prediction import SolverWarning
 
-pytestmark = pytest.mark.filterwarnings("error", "ignore:the plan goes down")
+pytestmark = pytest.mark.filterwarnings("error")
 
 QUIET = {"workers": 1, "progress": False}
 TEN = Problem(TwoGaussians(10))
@@ -37,28 +35,27 @@ def error(share, replicas):
     return np.sqrt(share * (1 - share) / replicas)
 
 
-def test_the_interval_holds_the_stored_networks_of_figure_1():
+def solved_ends(theory, level, N, batch_size, **noise):
+    centre = theory.mean(N, **noise) + theory.bias(batch_size) / N
+    half = stats.norm.ppf((1 + level) / 2) * np.sqrt(theory.variance(batch_size, N, **noise) / N)
+    return centre - half, centre + half
+
+
+def test_the_solved_terms_hold_the_stored_networks_of_figure_1():
     theory, shares = solved(Problem(), 1.25), []
     for B, runs in FIGURES["fig1-regression"].stored().runs.items():
-        low, high = theory.interval(800, B)
+        low, high = solved_ends(theory, 0.95, 800, B)
         shares.append(float(((low <= runs) & (runs <= high))["norm"].mean()))
     assert len(shares) == 9
     assert 0.93 <= min(shares) <= max(shares) <= 0.97
 
 
-def test_the_interval_has_its_level_under_strong_noise():
+def test_the_solved_terms_have_their_level_under_strong_noise():
     sgd, replicas = {"N": 300, "batch_size": 2, "beta": 0.7, "noise_std": 0.3}, 1000
     runs = simulate(TEN, times=[0.5], replicas=replicas, **sgd, **QUIET)
-    low, high = solved(TEN, 0.5).interval(level=0.8, **sgd)
+    low, high = solved_ends(solved(TEN, 0.5), 0.8, **sgd)
     for outside in runs < low, runs > high:
         assert abs(outside["norm"].mean() - 0.1) < 4 * error(0.1, replicas)
-
-
-def test_times_within_one_step_have_one_centre():
-    """They are the same network, though the limit moves between them."""
-    theory = predict(TEN, times=[0.5, 0.5099])
-    low, high = theory.interval(100, beta=np.inf)
-    assert abs(np.diff((low + high)["norm"] / 2)) < 0.1 * abs(np.diff(theory.limit["norm"]))
 
 
 @pytest.mark.parametrize("sgd", [{}, {"batch_size": 4, "beta": 0.9, "noise_std": 0.3}])
@@ -104,7 +101,7 @@ def test_the_plan_beats_other_uses_of_its_budget():
     assert plan.N["norm"].item() == int(np.sqrt(budget / (t * best)))
 
     def variance(B):
-        sgd = {"N": int(np.sqrt(budget / (t * B))), "batch_size": B, "seed": B}
+        sgd = {"N": int(np.sqrt(budget / (t * B))), "batch_size": B, "seed": B, "beta": np.inf}
         return simulate(problem, times=[t], replicas=replicas, **sgd, **QUIET)["norm"].var().item()
 
     least = variance(best)
@@ -113,19 +110,20 @@ def test_the_plan_beats_other_uses_of_its_budget():
 
 
 @settings(max_examples=30, deadline=None)
-@given(st.floats(2, 1e9))
+@given(st.floats(12_500, 1e9))
 def test_no_choice_within_the_budget_beats_the_plan(budget):
     theory = solved(Problem(), 1.25)
     N, B = (part["norm"].item() for part in theory.plan(budget))
     assert budget * (1 + 1e-9) >= N * N * 1.25 * B
-    sizes = np.arange(1, 2000)
+    assert N >= 100
+    sizes = np.arange(1, min(2000, budget // 12_500 + 1))
     widths = np.floor(np.sqrt(budget / (1.25 * sizes)))
     init, sgd = theory.var_init["norm"].item(), theory.var_sgd["norm"].item()
     assert np.all((init + sgd / B) / N * widths <= (init + sgd / sizes) * (1 + 1e-9))
 
 
-def test_a_plan_for_narrow_networks_comes_with_a_warning():
-    with pytest.warns(SolverWarning, match="the plan goes down to N = "):
+def test_a_plan_for_narrow_networks_is_refused():
+    with pytest.raises(ValueError, match="budget must be at least 10000, which pays for N = 100"):
         solved(TEN, 1).plan(1000)
 
 
@@ -140,10 +138,6 @@ def test_the_general_solver_says_what_it_leaves_out():
     for method in theory.bias, theory.width:
         with pytest.raises(ValueError, match="does not give the bias.*first_order"):
             method()
-    with pytest.warns(SolverWarning, match="leaves out the bias"):
-        low, high = theory.interval(400)
-    assert_allclose((low + high)["output"] / 2, theory.limit["output"])
-    assert_allclose((high - low)["output"], 3.92 * np.sqrt(theory.variance()["output"] / 400), 1e-3)
     assert theory.plan(1e6).N["output"].dims == ("t", "point")
 
 
@@ -153,6 +147,15 @@ def test_the_general_solver_says_what_it_leaves_out():
         ("interval", {"N": None}, "N"),
         ("interval", {"N": 10, "level": 95}, "level"),
         ("interval", {"N": 10, "beta": 0.4}, "beta"),
+        ("interval", {"N": 10, "seed": -1}, "seed"),
+        ("interval", {"N": 10, "batch_size": lambda k: 1}, "batch_size"),
+        ("interval", {"N": 10, "sampling": "epochs"}, "sampling"),
+        ("variance", {"batch_size": 16, "beta": 0.6}, "N"),
+        ("variance", {"noise_std": 0.3}, "N"),
+        ("covariance", {"a": "norm", "beta": 0.9}, "N"),
+        ("sample_paths", {"replicas": 2, "beta": 2}, "N"),
+        ("mean", {"beta": 0.75}, "N"),
+        ("density", {"beta": 0.6}, "N"),
         ("bias", {"batch_size": lambda k: 1}, "batch_size"),
         ("width", {"coverage": 0.95}, "coverage"),
         ("width", {"coverage": 0}, "coverage"),

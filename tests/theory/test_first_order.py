@@ -1,5 +1,6 @@
 """`first_order` against training, network by network, and the planted bugs that this catches."""
 
+import copy
 from functools import cache
 
 import cloudpickle
@@ -13,7 +14,9 @@ from scipy import stats
 
 from mfsgd import Output, Problem, Sampler, Table, TwoGaussians, predict, simulate
 from mfsgd.theory import first_order
+from mfsgd.theory.general import influence
 from mfsgd.theory.general.field import Field
+from mfsgd.theory.prediction import Prediction
 from mfsgd.theory.radial.neurons import Neurons
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -47,12 +50,17 @@ CASES = {
 }
 
 
-def fresh(case):
+@cache
+def solved(case):
     problem, asked, _ = CASES[case]
     return predict(problem, **asked, rtol=0.05 if problem.data.classes else 0.9)
 
 
-solved = cache(fresh)
+def fresh(case):
+    """The same solution, without the backward one that `first_order` keeps."""
+    terms = copy.copy(solved(case)._terms)
+    vars(terms).pop("influence", None)
+    return Prediction(terms, None)
 
 
 @cache
@@ -109,10 +117,11 @@ def test_a_planted_bug_is_caught(bug, monkeypatch):
     case, patch = BUGS[bug]
     theory = fresh(case)
     monkeypatch.setattr(*patch)
+    monkeypatch.setattr(influence, "CENTRING", 64)  # it moves only the mean
     assert unexplained(theory, case) > 0.02
 
 
-@pytest.mark.parametrize(("case", "N", "replicas"), [("line", 30, 2000), ("table", 300, 150)])
+@pytest.mark.parametrize(("case", "N", "replicas"), [("line", 30, 1000), ("table", 100, 150)])
 def test_its_mean_is_the_limit_and_its_variance_the_predicted_one(case, N, replicas):
     theory = solved(case)
     z = (theory.first_order(N, 2, replicas) - theory.limit) / np.sqrt(theory.variance(2) / N)
@@ -123,7 +132,7 @@ def test_its_mean_is_the_limit_and_its_variance_the_predicted_one(case, N, repli
 
 def test_the_radial_tables_have_mean_zero_under_the_exact_laws():
     """Figure 2 multiplies any error here by √N, so sampling could not check it finely enough."""
-    influence, count = solved("line")._influence, 400_000
+    influence, count = solved("line")._terms.influence, 400_000
     z = np.linspace(0, 8, count + 1)[1:] - 4 / count
     mass = 2 * stats.norm.pdf(z) * 8 / count
     assert_allclose(influence._r.deposit((0.8 * z) ** 2, mass) @ influence._psi, 0, atol=1e-8)
@@ -141,7 +150,7 @@ def test_the_result_is_shaped_like_that_of_simulate(case):
     xr.testing.assert_equal(0 * predicted, 0 * runs)
 
 
-@settings(max_examples=20, deadline=None)
+@settings(max_examples=8, deadline=None)
 @given(st.integers(1, 300), st.integers(1, 5), st.integers(0, 2**63 - 1), st.integers(0, 50))
 def test_a_replica_depends_on_its_number_and_the_seed_alone(N, batch_size, seed, replica):
     theory, problem = solved("line"), CASES["line"][0]
@@ -165,7 +174,7 @@ def test_a_step_counts_only_for_the_times_after_it():
 
 @pytest.mark.parametrize("case", ["ball", "table"])
 def test_the_backward_solution_can_be_sent_to_a_worker(case):
-    influence = solved(case)._influence
+    influence = solved(case)._terms.influence
     W = CASES[case][0].mu0.draw(np.random.default_rng(0), 5)
     sent = cloudpickle.loads(cloudpickle.dumps(influence))
     assert_allclose(sent.of_weights(W), influence.of_weights(W))

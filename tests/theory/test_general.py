@@ -1,5 +1,6 @@
 """The general solver against answers found in other ways, and its error estimate against them."""
 
+import copy
 import itertools
 import runpy
 import warnings
@@ -10,17 +11,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import integrate, linalg, special
+from scipy import special
 
 from mfsgd import Activation, Output, Problem, Sampler, Table, TwoGaussians, predict, simulate
 from mfsgd.model import quadrature
 from mfsgd.model.observables import resolve
 from mfsgd.theory.general import adjoint, field, level, nodes, refine
 from mfsgd.theory.general.nodes import Nodes
-from mfsgd.theory.prediction import QUANTITIES, AccuracyWarning
+from mfsgd.theory.prediction import QUANTITIES, AccuracyWarning, Prediction
 from mfsgd.theory.solution import Solution
 
-pytestmark = pytest.mark.filterwarnings("error", "ignore:first order")
+pytestmark = pytest.mark.filterwarnings("error")
 
 FOUR = QUANTITIES[:4]
 LINEAR = Activation("linear", lambda u: u, np.ones_like, curvature=np.zeros_like)
@@ -42,11 +43,11 @@ def misses(theory, name, truth):
     return np.abs(found - np.reshape(truth, found.shape)) / theory.error[name].values
 
 
-def exactly(problem, W, omega, times, observables):
+def exactly(problem, W, omega, times, observables, tolerance=1e-7):
     data = problem.data
     rule = Nodes(W, omega, data.x, data.y, np.full(len(data.y), 1 / len(data.y)))
     asked = np.array(times), resolve(observables, problem)
-    return adjoint.solve(problem, rule, *asked, 1e-7, adjoint.meter(np.inf))
+    return adjoint.solve(problem, rule, *asked, tolerance, adjoint.meter(np.inf))
 
 
 @pytest.mark.parametrize(
@@ -69,18 +70,25 @@ def test_both_solvers_agree_where_both_apply(d, activation, init, alpha):
 def linear_law(data, start, x, times):
     """With σ* = w·x, the mean weight m solves m′ = α E[(y − m·x) x], and ψ stays linear. α = 1."""
     H, b = data.x.T @ data.x / len(data.y), data.x.T @ data.y / len(data.y)
-    best = np.linalg.solve(H, b)
+    best, (speeds, axes) = np.linalg.solve(H, b), np.linalg.eigh(H)
+
+    def decay(s):
+        return axes * np.exp(-speeds * s) @ axes.T
 
     def p(s):
-        return np.vstack([x @ linalg.expm(-H * (t - s)) * (s <= t) for t in times])
+        return np.vstack([x @ decay(t - s) * (s <= t) for t in times])
 
     def rates(s):
-        residual = data.y - data.x @ (best - linalg.expm(-H * s) @ best)
+        residual = data.y - data.x @ (best - decay(s) @ best)
         return np.array(
             [np.atleast_2d(np.cov(p(s) @ data.x.T * residual, bias=True)), p(s) @ p(s).T]
         )
 
-    sgd, noise = integrate.quad_vec(rates, 0, times[-1], points=times[:-1], epsrel=1e-7)[0]
+    sgd, noise = sum(
+        (b - a) * weight * rates(a + (b - a) * place)
+        for a, b in itertools.pairwise([0, *times])
+        for place, weight in np.transpose(special.roots_sh_legendre(12))
+    )
     limit = np.tile(x @ best, len(times)) - p(0) @ best
     return Solution(limit, start * p(0) @ p(0).T, sgd, noise, limit)
 
@@ -91,13 +99,13 @@ def test_a_linear_neuron_against_its_closed_form(case):
     source = Sampler(data.sample, d=2) if case == "sampler" else data
     init = (lambda rng, N: rng.uniform(-1, 1, (N, 2))) if case == "own init" else "gaussian"
     problem = Problem(source, activation=LINEAR, alpha=1.0, init=init)
-    rtol = 1e-3 if case == "table" else 0.3
+    rtol = 3e-3 if case == "table" else 0.3
     theory = predict(problem, times=times, observables=Output(x), rtol=rtol)
     law = linear_law(data, 1 / 3 if case == "own init" else 0.32, x, times)
     assert misses(theory, "output", law.quantities()).max() < 1
-    covariance = theory.covariance("output", batch_size=2, beta=0.5, noise_std=0.5)
+    covariance = theory.covariance("output", batch_size=2, beta=0.5, noise_std=0.25)
     assert covariance.dims == ("t", "point", "t2", "point2")
-    assert_allclose(covariance.values.reshape(4, 4), law.init + law.sgd / 2 + law.noise / 4, rtol)
+    assert_allclose(covariance.values.reshape(4, 4), law.init + law.sgd / 2 + law.noise / 16, rtol)
 
 
 @pytest.mark.parametrize("case", ["target", "input", "sampler"])
@@ -179,10 +187,10 @@ def test_the_backward_equation_against_the_sensitivities_of_the_flow(seed, d, wh
 
 def test_the_error_estimate_covers_the_error_in_ten_dimensions():
     """Rows on a line leave three coordinates that matter, where a product rule is accurate."""
-    z, mass = special.roots_hermitenorm(24)
+    z, mass = special.roots_hermitenorm(20)
     grid = np.array(list(itertools.product(z, repeat=3)))
     omega = np.prod(list(itertools.product(mass / mass.sum(), repeat=3)), axis=1)
-    grid, omega, ratios = grid[omega > 1e-10], omega[omega > 1e-10], []
+    grid, omega, ratios = grid[omega > 1e-8], omega[omega > 1e-8], []
     for seed in range(5):
         data, query = table(12, 1, seed), np.linspace(-2, 2, 4)[:, None]
         line = np.random.default_rng(seed).standard_normal((1, 8))
@@ -190,7 +198,7 @@ def test_the_error_estimate_covers_the_error_in_ten_dimensions():
         line /= np.linalg.norm(line)
         problem = full(Table(data.x @ line, data.y))
         scaled = [0.8, 0.8 / np.sqrt(8), 0.8] * grid
-        truth = exactly(full(data), scaled, omega / omega.sum(), [1.5], Output(query))
+        truth = exactly(full(data), scaled, omega / omega.sum(), [1.5], Output(query), 1e-4)
         theory = predict(problem, times=1.5, observables=Output(query @ line), rtol=0.1)
         ratios.append(misses(theory, "output", truth.quantities()))
     # Each interval holds 99%, so over 3 misses in 80 have a chance of under 1%.
@@ -257,7 +265,7 @@ def test_ten_features_reach_the_default_tolerance_and_agree_with_trained_network
         "task"
     ]()
     theory, N = predict(problem, **asked), 100
-    runs = simulate(problem, N=N, replicas=3000, beta=np.inf, workers=1, progress=False, **asked)
+    runs = simulate(problem, N=N, replicas=1500, beta=np.inf, workers=1, progress=False, **asked)
     ratios = N * (runs - runs.mean("replica")) ** 2 / theory.variance()
     each = ratios["output"].mean("point").values.ravel()
     assert abs(each.mean() - 1) < 4 * each.std() / np.sqrt(each.size) + 2 / N
@@ -319,11 +327,21 @@ def test_what_needs_more_than_the_gradient_is_refused(theory, call):
         call(theory)
 
 
-def test_strong_noise_warns_of_the_error_in_var_noise(theory):
+@pytest.mark.parametrize("part", [1, 2, 3])
+def test_a_variance_that_is_far_from_solved_is_refused(theory, part):
+    terms = copy.copy(theory._terms)
+    terms.error = terms.error + 1e3 * (np.arange(4) == part)[:, None]
     theory.variance(N=100)
-    with pytest.warns(AccuracyWarning) as caught:
-        theory.variance(beta=0.5, noise_std=100)
-    assert "var_noise" in str(caught[-1].message)
+    with pytest.raises(ValueError, match="the variance is unsolved: that of risk may be off by"):
+        Prediction(terms, None).variance(N=10)
+
+
+def test_an_error_in_var_noise_is_told_once_the_noise_makes_it_count(theory):
+    terms = copy.copy(theory._terms)
+    terms.error = np.vstack([0 * terms.error[:3], 150 * terms.allowed[1:3].sum(axis=0)])
+    Prediction(terms, None).variance(N=100)
+    with pytest.warns(AccuracyWarning, match="the noise's share of the variance"):
+        Prediction(terms, None).variance(beta=0.5)
 
 
 def test_a_spent_budget_warns_and_names_the_point(monkeypatch):

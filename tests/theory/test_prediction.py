@@ -1,7 +1,5 @@
 """What a user does with `predict`, and what it refuses."""
 
-import warnings
-
 import numpy as np
 import pytest
 import xarray as xr
@@ -11,11 +9,11 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from mfsgd import Problem, TwoGaussians, predict
 from mfsgd.model.activations import Activation
-from mfsgd.model.observables import BUILT_IN, Mean
+from mfsgd.model.observables import Mean
 from mfsgd.theory.prediction import QUANTITIES, AccuracyWarning
 from mfsgd.theory.radial import backward
 
-pytestmark = pytest.mark.filterwarnings("error", "ignore:first order")
+pytestmark = pytest.mark.filterwarnings("error")
 
 LINE = Problem(TwoGaussians(d=1))
 
@@ -49,16 +47,16 @@ def test_variance_and_shift_scale_with_the_batch_and_the_noise(theory):
     init, sgd, noise, drift = (getattr(theory, name)["norm"] for name in QUANTITIES[1:])
     assert_allclose(theory.variance(4)["norm"], init + sgd / 4)
     assert_allclose(theory.variance(stats.randint(1, 3))["norm"], init + 0.75 * sgd)
-    assert_allclose(theory.variance(1, 16, 0.75, 2)["norm"], init + sgd + noise)
-    assert_allclose(theory.variance(beta=0.5, noise_std=2)["norm"], init + sgd + 4 * noise)
+    assert_allclose(theory.variance(1, 16, 0.75, 0.2)["norm"], init + sgd + noise / 100)
+    assert_allclose(theory.variance(beta=0.5, noise_std=0.1)["norm"], init + sgd + noise / 100)
     assert_allclose(theory.variance(N=1, beta=np.inf)["norm"], init + sgd)
-    assert_allclose(theory.noise_shift(16, 0.5, 0.5)["norm"], drift)
+    assert_allclose(theory.noise_shift(16, 0.5, 0.25)["norm"], drift / 4)
     assert_allclose(theory.noise_shift(12345, 0.75, 0.1)["norm"], drift / 100)
     assert not theory.noise_shift(100, np.inf)["norm"].any()
 
 
 def test_sample_paths_have_the_joint_covariance(theory):
-    n, noise = 20_000, {"batch_size": 2, "beta": 0.5, "noise_std": 0.3}
+    n, noise = 20_000, {"batch_size": 2, "beta": 0.5, "noise_std": 0.19}
     paths = theory.sample_paths(n, seed=1, **noise)
     assert paths["risk"].dims == ("replica", "t")
     assert paths.isel(replica=slice(5)).equals(
@@ -108,10 +106,11 @@ def test_a_step_function_has_no_finite_var_noise_and_the_user_is_told():
 
 @pytest.mark.parametrize("activation", ["tanh", "sigmoid"])
 def test_an_odd_activation_moves_nothing_and_the_noise_is_a_brownian_motion(activation):
-    with pytest.warns(UserWarning, match="nothing moves"):
+    with pytest.warns(UserWarning, match="nothing moves") as caught:
         theory = predict(
             Problem(TwoGaussians(3), activation=activation), times=2, observables="norm2"
         )
+    assert [warning.filename for warning in caught] == [__file__]
     found = [getattr(theory, name)["norm2"].item() for name in QUANTITIES]
     assert_allclose(found, [0.64, 2 * 0.64**2 / 3, 0, 4 * 0.64 * 2, 3 * 2], rtol=1e-6)
     wide = stats.maxwell(scale=np.sqrt(0.64 / 3 + 0.5**2 * 2))
@@ -134,6 +133,11 @@ def test_an_odd_activation_moves_nothing_and_the_noise_is_a_brownian_motion(acti
         ),
         ({"observables": lambda W: radius(W) * np.nan}, ValueError, "not finite"),
         ({"observables": lambda W: W}, ValueError, "one number for each row"),
+        (
+            {"problem": Problem(init=lambda rng, N: rng.random((N, 40))), "observables": "risk"},
+            ValueError,
+            r"use Risk\(problem.data\)",
+        ),
         ({"times": [1, 0]}, ValueError, "times"),
         ({"times": np.arange(1001)}, ValueError, "at most 1,000"),
         ({"rtol": 0}, ValueError, "rtol"),
@@ -163,9 +167,8 @@ def test_methods_refuse_with_the_reason(theory, call, error, message):
         call(theory)
 
 
-def test_a_new_built_in_observable_is_not_taken_for_another(monkeypatch):
-    monkeypatch.setitem(BUILT_IN, "norm4", Mean("norm4", lambda W: radius(W) ** 4, "norm4"))
-    theory = predict(LINE, times=0, observables="norm4")
+def test_a_new_built_in_observable_is_not_taken_for_another():
+    theory = predict(LINE, times=0, observables=Mean("norm4", lambda W: radius(W) ** 4, "norm4"))
     assert theory.limit["norm4"].item() == pytest.approx(3 * 0.8**4, rel=1e-5)
 
 
@@ -177,14 +180,12 @@ def test_the_shift_of_an_infinite_width(theory):
 
 
 @pytest.mark.parametrize("method", ["variance", "noise_shift", "covariance", "sample_paths"])
-def test_noise_past_first_order_is_warned_of(theory, method):
+def test_noise_past_first_order_is_refused(theory, method):
     """With s = 1 networks have three times the variance of first order; with 0.1, the same."""
     first = {"covariance": ["norm2"], "sample_paths": [3]}.get(method, [])
-    with warnings.catch_warnings(action="error"):
-        getattr(theory, method)(*first, N=300, beta=0.5, noise_std=0.1)
-    with pytest.warns(AccuracyWarning, match="first order in the noise") as caught:
+    getattr(theory, method)(*first, N=300, beta=0.5, noise_std=0.1)
+    with pytest.raises(ValueError, match="noise_std is too large.*first order in the noise"):
         getattr(theory, method)(*first, N=300, beta=0.5, noise_std=1)
-    assert [warning.filename for warning in caught] == [__file__]
 
 
 def test_many_times_share_a_few_columns_and_lose_nothing(monkeypatch):

@@ -1,5 +1,6 @@
 """The theory of other losses, schedules, kinks and ways of sampling, against other answers."""
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +16,9 @@ from mfsgd.book import estimates
 from mfsgd.model import losses
 from mfsgd.theory import passes
 from mfsgd.theory.general import kinks
-from mfsgd.theory.radial.imbalance import imbalance_variance
+from mfsgd.theory.radial.forward import Flow
+from mfsgd.theory.radial.laws import Particles
+from mfsgd.theory.radial.neurons import Grid
 
 pytestmark = pytest.mark.filterwarnings("ignore:predict did not reach")
 
@@ -111,6 +114,16 @@ def test_the_error_covers_the_rounding_of_kinks(activation, alpha):
         assert abs(getattr(rounded, name)["norm2"] - value) < error < 0.3 * value
 
 
+@pytest.mark.parametrize("law", [TeacherStudent(2, 1, noise=1), TwoGaussians(2)])
+def test_the_risk_is_taken_on_the_same_points_as_in_simulate(law):
+    """The true risk differs from theirs by the error of 8,192 points, about 1%."""
+    problem = Problem(law, neuron="full", activation="tanh", init=lambda rng, N: np.ones((N, 4)))
+    asked = {"times": 0, "observables": "risk"}
+    assert_allclose(
+        predict(problem, **asked).limit["risk"], train(problem, **asked)["risk"][0], 1e-5
+    )
+
+
 def test_a_slope_may_be_boolean():
     hard = Activation("hard", lambda u: np.clip(u, -1, 1), lambda u: abs(u) < 1)
     u = np.linspace(0, 2, 2001)
@@ -129,7 +142,10 @@ def test_the_risk_of_a_square_activation_against_its_closed_equation():
 
     e = integrate.solve_ivp(rates, (0, 0.66), [1 / 3] * 3, t_eval=times, rtol=1e-8).y.T - [1, 0, 0]
     problem = Problem(law, activation=square, alpha=1, init_scale=1)
-    theory = predict(problem, times=times, observables="risk", rtol=0.3)
+    # "risk" would be that of 8,192 random points. This rule is exact for a polynomial of degree 4.
+    nodes = np.array(list(itertools.product([-(3**0.5), 0, 0, 0, 0, 3**0.5], repeat=3)))
+    exact = Risk(Table(nodes, square.value(nodes @ law.weights[0])))
+    theory = predict(problem, times=times, observables=exact, rtol=0.3)
     miss = np.abs(theory.limit["risk"] - (e.sum(axis=1) ** 2 / 2 + (e * e).sum(axis=1)))
     assert np.all(miss < theory.error["risk"][0]) and miss.max() < 0.005
 
@@ -163,9 +179,18 @@ def test_the_quadratic_forms_on_a_straight_line(tau):
 
 
 def test_balanced_classes_lack_what_tilting_their_odds_gives():
-    theory = predict(Problem(), times=1.25)
+    """If the limit moves by c ȳ when the odds are (1 ± ȳ)/2, the mean label ȳ adds c²/T."""
+
+    def tilted(mean_label):
+        grid = Grid(Problem(), 0.03)
+        weight = 1 + mean_label * grid.label
+        grid.pi, grid.label = grid.pi * weight, (grid.label + mean_label) / weight
+        flow = Flow(grid, Particles(Problem(), 0.015), 1.25, 1e-10)
+        return flow.omega @ flow.at(1.25)[0].r
+
+    theory, c = predict(Problem(), times=1.25), (tilted(1e-3) - tilted(-1e-3)) / 2e-3
     lacking = theory.variance() - theory.variance(sampling="balanced")
-    assert lacking["norm"].item() == pytest.approx(imbalance_variance(Problem(), 1.25), rel=2e-3)
+    assert lacking["norm"].item() == pytest.approx(c**2 / 1.25, rel=2e-3)
 
 
 def test_a_short_phase_of_a_schedule_is_not_stepped_over():
@@ -188,7 +213,6 @@ def test_a_short_phase_of_a_schedule_is_not_stepped_over():
         (lambda theory: theory.variance(sampling="epoch"), "Did you mean 'epochs'"),
         (lambda _: predict(CLASSIFIER, observables=mfsgd.Accuracy(TEST)), "no derivative"),
         (lambda _: predict(Problem(weight_decay=1), solver="radial"), "no weight decay"),
-        (lambda _: predict(Problem()).interval(99, sampling="balanced"), "changes the bias"),
     ],
 )
 def test_what_is_not_solved_is_refused_with_its_reason(classifier, call, message):

@@ -23,7 +23,6 @@ from mfsgd.theory.meter import Meter
 from mfsgd.theory.solution import Estimate, Solution
 
 RTOL = 0.05
-MAX_P = 500
 BUDGET = 45.0
 """The work, in the units of `adjoint.cost`, at which refinement stops, if rtol ≥ 0.01."""
 CHEAP = 4.0
@@ -31,13 +30,6 @@ CHEAP = 4.0
 FIRST = 32
 BATCH = 4
 """Rules are added this many at a time."""
-
-
-def obstacle(problem: Problem) -> str:
-    """Return why the general solver cannot take this problem, or nothing if it can."""
-    if problem.p > MAX_P:
-        return f"the general solver takes at most {MAX_P} weights a neuron, not {problem.p:,}"
-    return ""
 
 
 def _require_continuous(

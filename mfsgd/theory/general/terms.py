@@ -11,7 +11,7 @@ from mfsgd.theory.general import control
 from mfsgd.theory.general.influence import Influence
 from mfsgd.theory.general.level import MAX_MEMORY, Task
 from mfsgd.theory.general.refine import BUDGET
-from mfsgd.theory.terms import Limit, Terms
+from mfsgd.theory.terms import Terms
 
 RULES, CALLS = 16, 100
 """The rules of one size that sharpen the limit, and about the right-hand sides that each takes."""
@@ -24,31 +24,32 @@ class GeneralTerms(Terms):
         return Influence(self.problem, self.columns.times, self.columns.observables)
 
     @cached_property
-    def _flows(self) -> dict[int, Limit]:
+    def _flows(self) -> dict[int, tuple[Array, Array]]:
         return {}
 
-    def _flow(self, task: Task, particles: int) -> Limit:
+    def _flow(self, task: Task, particles: int) -> tuple[Array, Array]:
         if particles not in self._flows:
             with machine.one_blas_thread:
                 laws = task.solve(particles, range(RULES), 1e-3, ~task.everything)
             each = np.array([law.limit for law in laws])
-            self._flows[particles] = Limit(*control.estimate(each, np.zeros(1)))
+            self._flows[particles] = control.estimate(each, np.zeros(1))
         return self._flows[particles]
 
-    def limit(self, strength: float, goal: Array | float = np.inf) -> Limit:
+    def limit(self, strength: float, goal: Array | float = np.inf) -> Array:
         """A wide network needs a sharper limit than `predict` gave. The flow alone is cheap."""
         if strength:
             self.drift()
         problem, columns = self.problem, self.columns
         task = Task(problem, columns.times, columns.observables, np.float32, 5 * BUDGET)
-        best, n = Limit(self.solution.limit, self.error[0]), 1024
-        while np.any(best.error > goal):
+        best, n = np.array([self.solution.limit, self.error[0]]), 1024
+        while np.any(best[1] > goal):
             size = n * (40 * problem.data.rows(n) + 16 * problem.p * columns.each)
             if size > MAX_MEMORY or RULES * CALLS * task.cost(n, ~task.everything) > BUDGET / 4:
                 break
-            coarse, fine = self._flow(task, n // 4), self._flow(task, n)
-            error = fine.error + np.abs(fine.value - coarse.value) / 3  # a bias that falls as 1/n
-            best, n = Limit(*np.where(error < best.error, [fine.value, error], best)), 4 * n
+            (coarse, _), (fine, scatter) = self._flow(task, n // 4), self._flow(task, n)
+            # The bias falls as 1/n, or as the root of that with kinks, as in `refine`.
+            error = scatter + np.abs(fine - coarse) / (1 if problem.phi.kinks else 3)
+            best, n = np.where(error < best[1], [fine, error], best), 4 * n
         return best
 
     def drift(self) -> NoReturn:

@@ -14,7 +14,7 @@ from mfsgd.theory.radial.density import density
 from mfsgd.theory.radial.diffusion import Diffused, diffuse
 from mfsgd.theory.radial.influence import Influence
 from mfsgd.theory.solution import Estimate
-from mfsgd.theory.terms import Limit, Terms
+from mfsgd.theory.terms import Terms
 
 
 class RadialTerms(Terms):
@@ -37,12 +37,12 @@ class RadialTerms(Terms):
                 self._diffused[strength] = diffuse(self.flow, strength / 2, *self._asked, allowed)
         return self._diffused[strength]
 
-    def limit(self, strength: float, goal: Array | float = np.inf) -> Limit:
+    def limit(self, strength: float, goal: Array | float = np.inf) -> Array:
         shift = strength * self.drift()
         if np.all(np.abs(shift) <= self.allowed[0]) and strength * self.flow.T < 2e-5:
-            return Limit(self.solution.limit + shift, self.error[0])  # first order will do
+            return np.array([self.solution.limit + shift, self.error[0]])  # to first order
         found = self._diffuse(strength)
-        return Limit(found.mean.ravel(), found.error.ravel())
+        return np.reshape([found.mean, found.error], (2, -1))
 
     def drift(self) -> Array:
         return self.solution.quantities()[4]
