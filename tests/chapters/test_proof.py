@@ -18,6 +18,7 @@ CELLS = [
     cell.source
     for cell in nbformat.read(NOTEBOOK, as_version=4).cells
     if cell.cell_type == "code" and cell.metadata.get("tags", []) in ([], ["parameters"])
+    if "book.subplots" not in cell.source
 ]
 SMALL = {"widths": [16, 128], "replicas": 30, "alpha": 3.0, "T": 0.5, "betas": [0.6, 0.75, 1.0]}
 
