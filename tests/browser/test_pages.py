@@ -142,12 +142,12 @@ def test_the_drawer_of_contents_closes_on_the_chosen_section(visit):
     assert not page.locator("dialog[open]").count()
 
 
-def test_a_followed_citation_is_marked_and_leads_to_arxiv(visit):
+def test_a_followed_citation_is_marked_and_leads_to_the_paper(visit):
     page = visit(FIRST)
     page.locator("article a[href*='references.html#']").first.click()
     entry = page.locator(".citation:target")
     assert entry.evaluate("(it) => getComputedStyle(it).backgroundColor") != "rgba(0, 0, 0, 0)"
-    assert entry.get_by_text("arXiv:").get_attribute("href") == "https://arxiv.org/abs/2207.12734"
+    assert entry.locator("a[href*='jmlr.org']").count()
 
 
 def test_an_example_is_copied_as_it_can_be_run(visit):
