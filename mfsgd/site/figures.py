@@ -27,9 +27,8 @@ _PANEL = Template(Path(__file__).with_name("panel.html").read_text("utf-8"), aut
 def _figure_cell(record: dict[str, Any]) -> NotebookNode:
     name = record["name"]
     options = f":name: {name}\n:alt: {json.dumps(record['alt'], ensure_ascii=False)}"
-    return nbformat.v4.new_markdown_cell(
-        f"````{{glue:figure}} {name}\n{options}\n\n{record.get('shown', record['caption'])}\n````"
-    )
+    body = f"{options}\n\n{record.get('shown', record['caption'])}"
+    return nbformat.v4.new_markdown_cell(f"````{{glue:figure}} figure-{name}\n{body}\n````")
 
 
 def _lay_out(cell: NotebookNode) -> list[NotebookNode]:
@@ -39,7 +38,8 @@ def _lay_out(cell: NotebookNode) -> list[NotebookNode]:
         record = record_of(output)
         if record.get("kind") == "figure":
             output.data = {HIDDEN + "image/png": output.data["image/png"]}
-            output.metadata = {"scrapbook": {"name": record["name"], "mime_prefix": HIDDEN}}
+            key = f"figure-{record['name']}"  # a glued text may have the figure's own name
+            output.metadata = {"scrapbook": {"name": key, "mime_prefix": HIDDEN}}
             figures.append(_figure_cell(record))
         if record.get("kind") != "caption":
             outputs.append(output)

@@ -56,7 +56,8 @@ def test_reproduce_resumes_in_the_folder_that_it_made(figure, tmp_path):
     assert main([*command.split(), str(tmp_path)]) == 0
     words = REPRODUCE[figure].split()
     given = dict(zip(words[1::3], words[2::3], strict=True))
-    FIGURES[figure](**given, replicas=4).compute(tmp_path / "new", progress=False, workers=1)
+    sweep = FIGURES[figure](**given, replicas=4).sweep
+    sweep.compute(tmp_path / "new", progress=False, workers=1)
     for path in (STORES / figure).glob("runs-*/*.nc"):
         old = xr.load_dataset(tmp_path / path.relative_to(STORES))
         xr.testing.assert_equal(old.isel(replica=slice(3)), xr.load_dataset(path))
