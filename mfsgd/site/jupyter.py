@@ -18,16 +18,20 @@ NOTE = (
 )
 
 _DIRECTIVE = re.compile(r"(?ms)^(`{3,}|:{3,})\{([\w:-]+)\} *([^\n]*)\n((?::[^\n]+\n)*)(.*?)^\1 *$")
-_LINK = re.compile(r"(?<!!)\[([^][]+)\]\((?:([\w./-]+)\.(?:md|ipynb))?(#[\w-]+)?(?<!\()\)")
+_LINK = re.compile(r"(?<!!)\[([^][]+)\]\((?:([\w./-]+)\.(?:md|ipynb))?(#?[\w-]*)\)")
 
 
-def _unlinked(text: str) -> str:
-    """Point links to the book's pages at the site or, while it has no address, drop them."""
+def _unlinked(text: str, references: References) -> str:
+    """Point links to the book's pages at the site, if it has an address, and drop other links."""
     site = config.read()["html"]["baseurl"]
 
     def link(found: re.Match[str]) -> str:
-        address = f"{site}chapters/{found[2]}.html{found[3] or ''}"
-        return f"[{found[1]}]({address})" if site and found[2] else found[1]
+        words, page, label = found.groups()
+        if page:
+            return f"[{words}]({site}chapters/{page}.html{label})" if site else words
+        # Maths such as Q[f](x) looks like a link too.
+        known = "-" in label and label.lstrip("#") in references.here | references.elsewhere
+        return words if known else found[0]
 
     return _LINK.sub(link, text)
 
@@ -43,7 +47,7 @@ def alone(notebook: NotebookNode, references: References) -> NotebookNode:
     result = copy.deepcopy(notebook)
     for cell in result.cells:
         if cell.cell_type == "markdown":
-            cell.source = _unlinked(markup.ROLE.sub(role, cell.source))
+            cell.source = _unlinked(markup.ROLE.sub(role, cell.source), references)
         for record in map(record_of, cell.get("outputs", [])):
             if "caption" in record:
                 record["shown"] = markup.ROLE.sub(role, record["caption"])
@@ -103,7 +107,7 @@ def plain(notebook: NotebookNode, references: References) -> NotebookNode:
         if "id" in cell:  # a new cell's is random, and the same run must give the same file
             cell.id, result.nbformat_minor = f"cell-{number}", 5
         if cell.cell_type == "markdown":
-            text = _blocks(markup.expand(_unlinked(cell.source)), references.here)
+            text = _blocks(markup.expand(_unlinked(cell.source, references)), references.here)
             text = re.sub(r"(?m)\$\$ *\(([\w-]+)\) *$", tag, text)
             cell.source = markup.ROLE.sub(role, re.sub(r"(?m)^\([\w-]+\)=\n", "", text)).strip()
         elif {"hide-input", "hide-cell", "remove-input"} & set(cell.metadata.get("tags", [])):

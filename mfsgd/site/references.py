@@ -17,7 +17,7 @@ from mfsgd.book import sources
 _LABELS = re.compile(
     r"(?m)\$\$ *\((?P<equation>[\w-]+)\) *$"
     r"|\{(?:prf:(?P<kind>\w+)|math)\}.*\n(?::(?!label).*\n)*(?::label: *(?P<label>\S+))?"
-    r"|^\((?P<section>[\w-]+)\)=\n#+ (?P<heading>.+)"
+    r"|^\((?P<section>[\w-]+)\)=\n(?:#+ (?P<heading>.+))?"
 )
 
 
@@ -31,7 +31,7 @@ def _labels(text: str, figures: list[str], prefix: str) -> Iterator[tuple[str, s
     for found in _LABELS.finditer(text):
         kind, label = found["kind"], found["equation"] or found["label"]
         if found["section"]:
-            yield found["section"], f"“{found['heading']}”"
+            yield found["section"], f"“{found['heading']}”" if found["heading"] else "a passage"
         elif kind or label:
             counts[kind] += 1
             number = f"{prefix}{counts[kind]}"

@@ -48,6 +48,7 @@ PROSE = r"""
 Beta is {glue:text}`beta` in {numref}`toy-line`, by {cite:t}`descours2024`. {glue:text}`note`
 
 See {doc}`other`, [this](other.md), {eq}`other-sum`, {prf:ref}`other-claim` and {ref}`other-part`.
+In [that part](other-part), $Q[f](x)$ is no link.
 
 ```{prf:theorem} Toy
 :label: toy-claim
@@ -160,6 +161,7 @@ def test_run_makes_a_page_that_stands_alone(root, tmp_path, monkeypatch, capsys)
     assert "Beta is ∞ in Fig. 1, by Descours et al. (2024)." in prose and "<b>" not in prose
     assert "See “Another page”, this," in prose and not re.search(r"\{[\w:]+\}`|```|:label:", prose)
     assert "**Theorem 1 (Toy)**\n\n$$\n\\langle f, \\mu \\rangle = 1.\n\\tag{1} $$" in prose
+    assert "In that part, $Q[f](x)$ is no link." in prose
     assert prose.endswith("**Exercise 1.** Check (1).") and room == ""
     assert solutions == ["## Solutions", "**Exercise 1.**\n\nBy Theorem 1."]
     assert "pip install" in readable.cells[0].source
