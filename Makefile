@@ -39,6 +39,8 @@ bench: $(READY)
 	$(BIN)/python tests/benchmarks/theory.py
 	$(BIN)/python tests/benchmarks/precision.py
 	$(BIN)/python tests/benchmarks/general_solver.py
+	$(BIN)/python tests/benchmarks/intervals.py
+	$(BIN)/python tests/benchmarks/own_problem.py sizes
 
 # The lock holds versions for every supported Python and system, and no addresses.
 lock: $(BIN)/uv

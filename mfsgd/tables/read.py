@@ -53,7 +53,7 @@ def read_table(
         features: The names of the columns of x, in the order wanted. By default, all the others.
         exclude: The names of columns to leave out, such as identifiers and text.
         drop_incomplete: Whether to drop the rows that miss a value in a column that is read.
-        missing: More marks of a missing value, such as -999, "***", or "99 in age" for one column.
+        missing: More marks of a missing value, such as -999, "n.d.", or "99 in age" for one column.
             A suspect code is refused until it is listed, or cleared as in "not 999". [] clears all.
         skip_lines: Lines of the file to pass over, from 1. A row that sums up others is refused
             until it is listed, or cleared as in "not 7". [] clears all.
