@@ -110,11 +110,9 @@ def site(browser, tmp_path_factory):
         if not Path(given, "index.html").is_file():
             pytest.fail(f"MFSGD_TEST_SITE: {given} has no index.html")
         return Path(given).resolve()
-    from mfsgd.site.build import _render, _stage_book
+    from mfsgd.site.build import build
 
-    stage = tmp_path_factory.mktemp("book")
-    _stage_book(stage)
-    return _render(stage)
+    return build(tmp_path_factory.mktemp("book"), stored=True)[0].parent
 
 
 @contextmanager

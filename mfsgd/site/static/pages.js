@@ -12,6 +12,13 @@
     block.classList.toggle("mfsgd-scrolls", box.scrollWidth > box.clientWidth + 1);
   }
 
+  // A formula within a sentence can neither break nor scroll, so it shrinks to the line's length.
+  function fitFormula(span) {
+    const box = span.firstElementChild;
+    box.style.zoom = "";
+    if (span.scrollWidth > span.clientWidth + 2) box.style.zoom = span.clientWidth / span.scrollWidth - 0.01;
+  }
+
   // Each row of a table that is too wide becomes a card, whose entries carry their headings.
   function fitTable(table) {
     table.classList.remove("mfsgd-cards");
@@ -37,6 +44,9 @@
       }).observe(room);
     };
     all("article div.math").forEach((block) => watch(block, block, fitEquation));
+    all("article span.math:has(mjx-container)")
+      .filter((span) => span.textContent.length > 15) // the rest fit anywhere
+      .forEach((span) => watch(span, span.closest("p, li, dt, div"), fitFormula));
     all("article table.table").forEach((table) => watch(table, table.parentElement, fitTable));
     // The theme loads the search on every page, so Sphinx takes each for the search page.
     if (!document.getElementById("search-results")) SphinxHighlight.highlightSearchWords();
