@@ -27,7 +27,7 @@ class Run(NamedTuple):
     sampling: str
     seed: int
     level: float = 0.95
-    count: int = 0
+    networks: int = 0
 
 
 class Found(NamedTuple):
@@ -85,7 +85,7 @@ def measure(terms: Terms, run: Run, batch_size: Any) -> Found:
         sampling=run.sampling,
         beta=0.5,  # where the strength is s², whatever the width
         noise_std=(c * run.strength) ** 0.5,
-        replicas=range(MAX_REPLICAS - run.count, MAX_REPLICAS),
+        replicas=range(MAX_REPLICAS - run.networks, MAX_REPLICAS),
         seed=run.seed,
         engine="numpy" if problem.phi.own else "compiled",
         workers=1,
@@ -96,7 +96,7 @@ def measure(terms: Terms, run: Run, batch_size: Any) -> Found:
     odds = [(1 - run.level) / 2, (1 + run.level) / 2, *ndtr(GRID)]
     low, high, *rest = np.quantile(X, odds, 0, method="weibull")
     squares, held = (X - X.mean(0)) ** 2, np.mean((low <= X) & (high >= X), 0)
-    errors = X.std(0) / run.count**0.5, squares.std(0) / run.count**0.5
+    errors = X.std(0) / run.networks**0.5, squares.std(0) / run.networks**0.5
     found = np.array([X.mean(0), errors[0], X.var(0, ddof=1), errors[1], low, high, held, *rest])
     first, second = (found[:, np.searchsorted(steps, k)] for k in (before, after))
     rows = (first + (run.steps - before)[:, None] * (second - first)).reshape(len(found), -1)

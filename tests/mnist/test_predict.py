@@ -73,7 +73,7 @@ def test_a_sample_of_pairs_gives_the_noise_and_the_curvature_of_the_loss():
     assert np.all(stats.sem(found)[1:] < 0.03 * np.array(exact[1:]))
 
 
-@pytest.mark.parametrize(("alpha", "part"), [(0.003, "var_init"), (0.3, "var_sgd")])
+@pytest.mark.parametrize(("alpha", "part"), [(0.003, "var_init"), (0.1, "var_sgd")])
 def test_it_predicts_an_ensemble_whichever_part_leads(alpha, part):
     sgd = {"N": 200, "steps": 200, "batch_size": 8, "alpha": alpha, **QUIET}
     measured = estimates.pooled_variance(mnist.simulate(replicas=400, **sgd)["mean_weight"].values)
