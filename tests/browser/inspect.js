@@ -76,7 +76,7 @@
       const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
       while (texts.nextNode()) {
         const { data, parentElement } = texts.currentNode;
-        if (raw.test(data) && !parentElement.closest("pre, code, script, style, mjx-container"))
+        if (raw.test(data) && !parentElement.closest("pre, code, .sig, script, style, mjx-container"))
           found.push(`maths: ${brief(data)}`);
       }
       return found;
