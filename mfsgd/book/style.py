@@ -14,7 +14,8 @@ from matplotlib.transforms import ScaledTranslation
 OWN_STYLE = "MFSGD_STYLE"
 """The environment variable that names a reader's style sheet."""
 
-STYLE = [Path(__file__).with_name("figures.mplstyle"), *filter(None, [os.environ.get(OWN_STYLE)])]
+_OWN = os.environ.get(OWN_STYLE)
+STYLE = [Path(__file__).with_name("figures.mplstyle"), *([Path(_OWN)] if _OWN else [])]
 """The book's style sheet, then the reader's if there is one: `plt.style.use(book.STYLE)`."""
 
 _SHEET = mpl.rc_params_from_file(STYLE[0], use_default_template=False)

@@ -96,7 +96,7 @@ def plain(notebook: NotebookNode, references: References) -> NotebookNode:
 
     def role(found: re.Match[str]) -> str:
         if found[1].startswith("glue"):
-            return markup.literal(glued.get(found[2], found[2]))
+            return markup.literal(str(glued.get(found[2], found[2])))
         return references.words(found)
 
     def tag(found: re.Match[str]) -> str:

@@ -22,7 +22,9 @@ from mfsgd.book import parameters, sources
 INSPECT = Path(__file__).with_name("inspect.js").read_text(encoding="utf-8")
 FIRST = "chapters/intro.html"
 
-CHECKS = "fitted width unfold images labels fitted width cards clipped captions anchors maths links dark"
+CHECKS = (
+    "fitted width unfold images labels fitted width cards clipped captions anchors maths links dark"
+)
 IS_WHOLE = {
     ".csv": lambda data: len(list(csv.reader(io.StringIO(data.decode())))) > 1,
     ".ipynb": lambda data: nbformat.reads(data.decode(), as_version=4).cells,

@@ -240,7 +240,7 @@ def test_workers_and_a_style_reach_the_chapter(root, capsys):
     notebook = sources.read("toy")
     notebook.cells[3:] = [
         new_code_cell(
-            "import mfsgd.machine\nassert 0, (mfsgd.machine.workers(), book.STYLE[-1][-4:])"
+            "import mfsgd.machine\nassert 0, (mfsgd.machine.workers(), book.STYLE[-1].name)"
         )
     ]
     Path("mine").write_text("font.size: 7")
