@@ -181,7 +181,9 @@ def test_each_chapter_offers_its_notebook(visit, site):
         prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
         assert not re.findall(r"\{[\w:]+\}`.*|```\{.*|\\(?:pair|mubar|E)\b|\$\$ \(.*", prose)
         code = (
-            [c.source for c in n.cells if c.cell_type == "code"]
+            [
+                c.source for c in n.cells if c.cell_type == "code" and c.source
+            ]  # exercises add blanks
             for n in (notebook, sources.read(name))
         )
         assert next(code) == next(code)
