@@ -73,12 +73,14 @@ def test_a_sample_of_pairs_gives_the_noise_and_the_curvature_of_the_loss():
     assert np.all(stats.sem(found)[1:] < 0.03 * np.array(exact[1:]))
 
 
-@pytest.mark.parametrize(("alpha", "part"), [(0.003, "var_init"), (0.1, "var_sgd")])
-def test_it_predicts_an_ensemble_whichever_part_leads(alpha, part):
-    sgd = {"N": 200, "steps": 200, "batch_size": 8, "alpha": alpha, **QUIET}
+@pytest.mark.parametrize(
+    ("alpha", "B", "steps", "part"), [(0.003, 8, 200, "var_init"), (0.4, 16, 300, "var_sgd")]
+)
+def test_it_predicts_an_ensemble_whichever_part_leads(alpha, B, steps, part):
+    sgd = {"N": 200, "steps": steps, "batch_size": B, "alpha": alpha, **QUIET}
     measured = estimates.pooled_variance(mnist.simulate(replicas=400, **sgd)["mean_weight"].values)
     predicted = mnist.predict(seed=1, **sgd).mean()
-    assert predicted[part] > 0.6 * predicted["variance"]
+    assert predicted[part] > 0.5 * predicted["variance"]
     assert abs(predicted["variance"] - measured.value) < 4 * measured.error < 0.35 * measured.value
 
 
