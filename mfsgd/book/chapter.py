@@ -26,11 +26,11 @@ from mfsgd import checks
 from mfsgd.book import bundle, markup, numerals, parameters, sources, tabular
 from mfsgd.book.origin import Origin, describe, run_command
 from mfsgd.book.rules import USUAL, File, Rule
-from mfsgd.book.sources import HIDDEN
+from mfsgd.book.sources import HIDDEN, NOTEBOOK
 from mfsgd.runs.files import write_atomically
 
-NOTEBOOK, OUTPUT = "MFSGD_NOTEBOOK", "MFSGD_OUTPUT_DIR"
-"""The environment variables that name a reader's own notebook, and the folder for `save`."""
+OUTPUT = "MFSGD_OUTPUT_DIR"
+"""The environment variable that names the folder for `Chapter.save`."""
 
 
 def _read(rule: Rule, name: str, value: object) -> Any:

@@ -126,7 +126,10 @@ def software(version: str) -> str:
 def listed(key: str) -> str:
     """Return an entry of the book's bibliography."""
     text = "\n".join(path.read_text(encoding="utf-8") for path in sources.bibliographies())
-    known = {found[1]: found[0] for found in re.finditer(r"(?ms)^@\w+{([^,]+),.*?^}", text)}
+    known = {
+        found[1]: found[0]
+        for found in re.finditer(r"(?ms)^@\w+{([^,]+),.*?}(?=\s*(?:^[@%]|\Z))", text)
+    }
     return known[checks.choice("reference", key, known, kind=True)] + "\n"
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,9 @@ ROOT = Path(__file__).parents[2] if IN_CHECKOUT else _SHIPPED
 """The folder of _config.yml, _toc.yml and chapters/. A wheel carries them inside the package."""
 
 PENGUINS = ROOT / "chapters" / "data" / "penguins.csv"
+
+NOTEBOOK = "MFSGD_NOTEBOOK"
+"""The environment variable that names a reader's own notebook while it runs."""
 
 HIDDEN = "application/papermill.record/"
 """The prefix by which MyST-NB knows an output that is glued but not shown."""
@@ -60,9 +64,11 @@ def read(name: str) -> NotebookNode:
         raise ValueError(f"{name} is not a Jupyter notebook") from None
 
 
-def bibliographies() -> list[Path]:
-    """Return the book's .bib files."""
-    return sorted((ROOT / "chapters").glob("*.bib"))
+def bibliographies(own: str | None = None) -> list[Path]:
+    """Return the book's .bib files, and the one beside a reader's own notebook, under its name."""
+    own = own or os.environ.get(NOTEBOOK)
+    beside = [Path(own).with_suffix(".bib")] if own else []
+    return [*sorted((ROOT / "chapters").glob("*.bib")), *filter(Path.is_file, beside)]
 
 
 def record_of(output: Any) -> dict[str, Any]:

@@ -35,7 +35,7 @@ class Problem:
             Your own law is a function `init(rng, N)`, which draws N independent weights from the
             NumPy generator `rng` and returns them as rows.
         init_scale: The root mean square of |w| under either built-in μ₀; for the full neuron, of
-            each of a, |v| and b. It does not scale your own law.
+            each of a, |v| and b. Your own law takes none.
         alpha: The learning rate α, or a function that gives α ≥ 0 at the time t. Step k takes it
             at t = k/N.
         neuron: "inner" is σ*(w, x) = φ(w·x). "full" is σ*(w, x) = a φ(v·x + b), whose weight is
@@ -77,6 +77,8 @@ class Problem:
         for name in ("init_scale", "weight_decay", *["alpha"] * (not callable(self.alpha))):
             value = checks.real(name, getattr(self, name), strict=name != "weight_decay")
             object.__setattr__(self, name, value)
+        if callable(self.init) and self.init_scale != Problem.init_scale:
+            raise ValueError("init_scale has no effect on your own init: scale what that returns")
         self.rate(0.0)
         if self.ell.binary:
             require_binary(f"loss {self.loss!r}", self.data.test_points()[1])

@@ -1,6 +1,5 @@
 """Build the book, or one chapter's page, in a scratch folder, and publish it if all went well."""
 
-import glob
 import os
 import re
 import shutil
@@ -61,7 +60,7 @@ def _refresh(name: str, done: NotebookNode, written: Path) -> None:
     _store(done, written, sources.path_of(name))
 
 
-def _render(stage: Path, builder: str = "html") -> Path:
+def _render(stage: Path, builder: str = "html", own: str = "") -> Path:
     """Run Jupyter Book on `stage`, with warnings as errors, and return the folder that it wrote."""
     _say("Building the pages" if builder == "html" else "Building the PDF")
     launch = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()"]
@@ -72,7 +71,7 @@ def _render(stage: Path, builder: str = "html") -> Path:
         capture_output=True,
         encoding="utf-8",
         errors="replace",
-        env=os.environ | environment(),
+        env=os.environ | environment() | {sources.NOTEBOOK: own},
     )
     if done.returncode:
         log = re.sub(r"\x1b\[[\d;]*m", "", done.stderr).replace(f"{stage}/", "")
@@ -153,11 +152,11 @@ def build(
     return made
 
 
-def _page(name: str, notebook: NotebookNode, written: Path, bibliographies: list[Path]) -> Path:
+def _page(name: str, notebook: NotebookNode, written: Path, own: str) -> Path:
     """Build a book of one chapter and the references that it cites, and return its folder."""
     stage = written.with_name("book")
     stage.mkdir()
-    for path in [sources.ROOT / "chapters" / "references.md", *bibliographies]:
+    for path in [sources.ROOT / "chapters" / "references.md", *sources.bibliographies(own)]:
         shutil.copyfile(path, stage / path.name)
     _store(notebook, written, stage / f"{name}.ipynb")
     settings = config.read()
@@ -166,7 +165,7 @@ def _page(name: str, notebook: NotebookNode, written: Path, bibliographies: list
     contents = {"format": "jb-book", "root": name, "chapters": [{"file": "references"}]}
     for file, content in (("_config.yml", settings), ("_toc.yml", contents)):
         (stage / file).write_text(yaml.safe_dump(content), encoding="utf-8")
-    return _render(stage)
+    return _render(stage, own=own)
 
 
 def _require_sheet(sheet: Path) -> str:
@@ -192,11 +191,9 @@ def run(
     workers = machine.workers() if workers is None else workers
     checks.integer("workers", workers, high=max(64, 4 * machine.cores()))
     source, variables = sources.path_of(name), {machine.WORKERS: str(workers)}
-    stem, target, bibliographies = source.stem, out / source.stem, sources.bibliographies()
-    if name not in sources.chapters():
-        variables[chapter.NOTEBOOK] = str(source)
-        bibliographies += source.parent.glob(f"{glob.escape(stem)}.bib")
-    if refresh and (given or sheet or chapter.NOTEBOOK in variables):
+    stem, target = source.stem, out / source.stem
+    own = variables[sources.NOTEBOOK] = "" if name in sources.chapters() else str(source)
+    if refresh and (given or sheet or own):
         raise ValueError("--refresh stores a chapter of the book as it is: it takes no parameters")
     if source.resolve().is_relative_to(target.resolve()):
         raise ValueError(f"--out: the results would replace {name} itself. Choose another folder")
@@ -205,13 +202,13 @@ def run(
     with tempfile.TemporaryDirectory(prefix="mfsgd-") as scratch:
         written = Path(scratch, "written")
         done = _compute(name, given, written, **variables)
-        references = References(done, name, bibliographies)
+        references = References(done, name, sources.bibliographies(own))
         plain = _serialised(jupyter.plain(done, references))
         try:
             if refresh:
                 _refresh(name, done, written)
             if page:
-                site = _page(stem, jupyter.alone(done, references), written, bibliographies)
+                site = _page(stem, jupyter.alone(done, references), written, own)
                 (site / "_sources" / f"{stem}.ipynb").write_bytes(plain)
                 shutil.copytree(site, written, dirs_exist_ok=True)
             (written / f"{stem}.ipynb").write_bytes(plain)

@@ -104,8 +104,8 @@ def plain(notebook: NotebookNode, references: References) -> NotebookNode:
 
     result.cells = _with_room_to_work(result.cells)
     for number, cell in enumerate(result.cells):
-        if "id" in cell:  # a new cell's is random, and the same run must give the same file
-            cell.id, result.nbformat_minor = f"cell-{number}", 5
+        # A new cell's id is random, and the same run must give the same file.
+        cell.id, result.nbformat_minor = f"cell-{number}", 5
         if cell.cell_type == "markdown":
             text = _blocks(markup.expand(_unlinked(cell.source, references)), references.here)
             text = re.sub(r"(?m)\$\$ *\(([\w-]+)\) *$", tag, text)

@@ -136,3 +136,8 @@ def test_a_derivative_borrowed_from_tanh_is_right_for_any_value(shift):
     np.testing.assert_allclose(derive(phi, phi.slope, u, value(u)), np.cosh(u) ** -2)
     expected = -2 * np.sinh(u) / np.cosh(u) ** 3
     np.testing.assert_allclose(derive(phi, phi.curvature, u, value(u)), expected)
+
+
+def test_a_scale_for_an_own_initial_law_is_refused():
+    with pytest.raises(ValueError, match="init_scale has no effect"):
+        Problem(TwoGaussians(2), init=lambda rng, N: rng.normal(size=(N, 2)), init_scale=2)

@@ -172,7 +172,9 @@ def test_run_makes_a_page_that_stands_alone(root, tmp_path, monkeypatch, capsys)
 
 def test_a_readers_notebook_runs_and_no_earlier_result_is_lost(root, monkeypatch, capsys):
     """It is a copy of the book's chapter, under the same name, and is not cited as that."""
-    shutil.copy(sources.path_of("toy"), "toy.ipynb")
+    source = sources.path_of("toy").read_text("utf-8")
+    Path("toy.ipynb").write_text(source.replace("**told)", "methods=['mine'], **told)"), "utf-8")
+    Path("toy.bib").write_text("@misc{mine, author={A. Reader}, title={Mine}, year={2026}}")
     Path("{scratch}").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(Path("{scratch}").absolute()))
     monkeypatch.setenv("TMPDIR", tempfile.tempdir)
@@ -187,7 +189,8 @@ def test_a_readers_notebook_runs_and_no_earlier_result_is_lost(root, monkeypatch
         assert about["command"] == f"mfsgd run ./toy.ipynb{options}"
         assert "code_sha256" in about["settings"]
         assert figure.with_suffix(".csv").read_text().split() == ["width", *widths.split()]
-        assert "Not the book's figure" in figure.with_suffix(".bib").read_text()
+        cited = figure.with_suffix(".bib").read_text()
+        assert "Not the book's figure" in cited and "A. Reader" in cited
     assert main(["run", "_build/toy/toy.ipynb"]) == 2
     assert "would replace" in capsys.readouterr().err
 
