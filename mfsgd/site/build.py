@@ -170,7 +170,8 @@ def _page(name: str, notebook: NotebookNode, written: Path, own: str) -> Path:
 
 def _require_sheet(sheet: Path) -> str:
     try:
-        matplotlib.rc_params_from_file(sheet, fail_on_error=True)
+        if not matplotlib.rc_params_from_file(sheet, True, use_default_template=False):
+            raise ValueError("it sets nothing")
     except (OSError, ValueError, KeyError) as error:
         raise ValueError(f"--style: {sheet} is not a matplotlib style sheet: {error}") from None
     return str(sheet.absolute())
@@ -199,6 +200,7 @@ def run(
         raise ValueError(f"--out: the results would replace {name} itself. Choose another folder")
     variables |= {style.OWN_STYLE: _require_sheet(sheet)} if sheet else {}
     folder.require_usable(target)
+    config.read()  # a bad address is bad input
     with tempfile.TemporaryDirectory(prefix="mfsgd-") as scratch:
         written = Path(scratch, "written")
         done = _compute(name, given, written, **variables)
