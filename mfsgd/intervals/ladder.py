@@ -64,19 +64,17 @@ class Ladder:
             return draft._replace(level=level, networks=round(count * max(1, 0.05 / (1 - level))))
 
         # Up to twice the first width, a network costs little more than two that take its steps.
-        width, spent = N if paced and N <= 2 * FIRST else FIRST, 0.0
+        width = least = N if paced and N <= 2 * FIRST else FIRST
+        spent = 0.0
         doubt = "even narrow networks cost too much. Ask for a lower level, or fewer times"
         # Noise that alone would double the narrow networks' |w|² tells nothing of the wide one's.
         while width < N and terms.spreading.share(run(width // 2).strength - strength) > 1:
             width, doubt = N if paced else 2 * width, "the noise is too strong for narrow networks"
         while True:
             runs = [run(N)] if width >= N else [run(width), run(width // 2)]
-            tried, spent = (
-                spent > 0,
-                spent + runs[0].networks * narrow.cost(terms, runs[0], batch_size),
-            )
-            # As in the general solver, the first round may take three budgets.
-            if spent > self._budget * (1 if tried else 3):
+            spent += runs[0].networks * narrow.cost(terms, runs[0], batch_size)
+            # As in the general solver, the cheapest round of all may take three budgets.
+            if spent > self._budget * (3 if width == least else 1):
                 raise ValueError(
                     f"no interval is sure at N = {N:,} within the budget of work: {doubt}. "
                     f"Or take the quantiles of simulate(N={N}, replicas={FEWEST})"
